@@ -1,0 +1,69 @@
+package retry
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Budget limits the retries of all the calls that share it, so that an outage
+// does not multiply the load on the service that is down. Each retry costs 1
+// and is never refunded. A first attempt is never held back.
+//
+// Create one per dependency, and do not copy or change it after first use. The
+// zero value works and starts full. A budget is for outages: where failures are
+// routine, as conflicts between transactions are, it refuses useful retries.
+type Budget struct {
+	// Ratio is the retries earned by each call that ends without giving up: in
+	// success, or in an error that is not retried. Zero means 0.1, and a
+	// negative value none.
+	Ratio float64
+
+	// PerSecond is the retries earned by time alone. Zero means 1, and a
+	// negative value none.
+	PerSecond float64
+
+	// Burst is the most retries that can be saved up. Zero means 100.
+	Burst int
+
+	drawn   atomic.Bool // spent > 0; lets calls pass a full budget without the lock
+	mu      sync.Mutex
+	spent   float64   // how far below Burst the budget is
+	settled time.Time // time's earnings are counted up to here
+}
+
+// rounding lets ten earnings of 0.1, which sum to a hair under 1, buy a retry.
+const rounding = 1e-9
+
+// earn credits a call that did not give up.
+func (b *Budget) earn() {
+	if !b.drawn.Load() {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.credit(cmp.Or(b.Ratio, 0.1))
+	if b.spent == 0 {
+		b.drawn.Store(false)
+	}
+}
+
+// spend takes one retry, if there is one.
+func (b *Budget) spend() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	b.credit(max(now.Sub(b.settled), 0).Seconds() * cmp.Or(b.PerSecond, 1))
+	b.settled = now
+	if b.spent+1 > float64(cmp.Or(b.Burst, 100))+rounding {
+		return false
+	}
+	b.spent++
+	b.drawn.Store(true)
+	return true
+}
+
+func (b *Budget) credit(retries float64) {
+	b.spent = max(b.spent-max(retries, 0), 0)
+}

@@ -1,0 +1,104 @@
+package retry
+
+import (
+	"math"
+	"time"
+)
+
+// Next is the policy's decision alone, for a job queue that does the counting
+// and the waiting: after this many failures, the last of them err, is there to
+// be a retry, and how much later?
+//
+// It takes all the failures to be of err's kind. [Progress], or failures below
+// 1, counts as failure 1. Next keeps no clock, so it ignores MaxElapsed and
+// Attempts 0 is always 10. It calls no hook, logs nothing and leaves the Budget
+// alone. A nil err or an invalid policy gives false.
+func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) {
+	if err == nil || p.validate() != nil {
+		return 0, false
+	}
+	marks, err := takeMarks(err)
+	if marks.final() || !p.If.accepts(err) {
+		return 0, false
+	}
+	if marks.progress || failures < 1 {
+		failures = 1
+	}
+	p.MaxElapsed = 0
+	_, rule := p.ruleFor(err)
+	delay, reason := p.plan(err, marks.wait, rule, counts{failures, failures, failures})
+	if reason != nil {
+		return 0, false
+	}
+	return spread(delay, marks.wait), true
+}
+
+// counts numbers one failure among all, among those of its rule, and among
+// those that used the policy's backoff.
+type counts struct{ all, ofRule, ofPolicy int }
+
+// tally counts the failures of a call since it began or last made progress.
+type tally struct {
+	all, ofPolicy int
+	ofRule        []int // made when a rule first matches
+}
+
+// add counts a failure of rule i, or of no rule if i is negative.
+func (t *tally) add(rules []Rule, i int) counts {
+	t.all++
+	if i < 0 || rules[i].Backoff == nil {
+		t.ofPolicy++
+	}
+	if i < 0 {
+		return counts{all: t.all, ofPolicy: t.ofPolicy}
+	}
+	if t.ofRule == nil {
+		t.ofRule = make([]int, len(rules))
+	}
+	t.ofRule[i]++
+	return counts{t.all, t.ofRule[i], t.ofPolicy}
+}
+
+// ruleFor returns the first rule that matches err, or -1 and the zero Rule.
+func (p *Policy) ruleFor(err error) (int, Rule) {
+	for i, rule := range p.Rules {
+		if rule.If.accepts(err) {
+			return i, rule
+		}
+	}
+	return -1, Rule{}
+}
+
+// plan returns the shortest wait before retrying err, or the reason to give up
+// if one can be found without a clock. asked is the wait that err asks for.
+func (p *Policy) plan(err error, asked time.Duration, rule Rule, n counts) (delay time.Duration, reason error) {
+	switch {
+	case n.all >= p.attemptLimit(), rule.Attempts > 0 && n.ofRule >= rule.Attempts:
+		return 0, ErrMaxAttempts
+	case p.MaxRetryAfter > 0 && asked > p.MaxRetryAfter:
+		return 0, ErrMaxRetryAfter
+	case rule.Backoff != nil:
+		delay = rule.Backoff.Delay(n.ofRule, err)
+	case p.Backoff != nil:
+		delay = p.Backoff.Delay(n.ofPolicy, err)
+	default:
+		delay = Exponential{}.Delay(n.ofPolicy, err)
+	}
+	return max(delay, asked, 0), nil
+}
+
+func (p *Policy) attemptLimit() int {
+	switch {
+	case p.Attempts > 0:
+		return p.Attempts
+	case p.MaxElapsed > 0:
+		return Unlimited
+	}
+	return defaultAttempts
+}
+
+// spread lengthens a wait that was asked for by up to a tenth, so that clients
+// that were all told the same time do not all come back at once.
+func spread(delay, asked time.Duration) time.Duration {
+	return max(delay, asked+upTo(min(asked/10, math.MaxInt64-asked)))
+}

@@ -1,0 +1,69 @@
+// Package retry calls a function until it succeeds, and returns its typed result.
+//
+//	var loadPolicy = retry.Policy{
+//		Attempts: 3,
+//		If:       retry.Any(retry.As[*ConflictError](), retry.Is(io.ErrUnexpectedEOF)),
+//	}
+//
+//	user, err := retry.DoValue(ctx, loadPolicy, loadUser)
+//
+// # Calls
+//
+// [DoValue] leaves every decision to a [Policy], and [Run] does the same for a
+// function without a result. [Do] also gives the function its attempt number
+// and a veto. [Until] polls until the result is good. The function and the
+// hooks run on the caller's goroutine.
+//
+// A function that is retried may run more than once, so it must be safe to
+// repeat. Packages retrysql and retryhttp know when a transaction or a request
+// is; in your own code, return [ErrOutcomeUnknown] when you cannot tell whether
+// a write took effect.
+//
+// # Which errors
+//
+// [Policy.If] is a [Matcher]. [Is], [As], [Where], [Code] and [CodeRange] pick
+// errors by value, type or field, [Transient] knows the network's passing
+// faults, and [Any], [All] and [Not] combine them. [Policy.Rules] give some
+// errors their own limit and backoff.
+//
+// The function can mark its error: [Permanent] stops the loop, [After] asks for
+// a wait, and [Progress] starts the limits afresh.
+//
+// # How long
+//
+// A [Backoff] gives each wait: [Exponential] with jitter by default, or
+// [Constant], [Schedule] or a [BackoffFunc]. The context bounds the whole call
+// and [Policy.AttemptTimeout] each attempt; [Policy.MaxElapsed] stops new
+// attempts without interrupting one. A [Budget] shared between calls keeps
+// retries from multiplying the load on a service that is down.
+//
+// # The loop
+//
+// An invalid policy, or a context that has already ended, is an error before
+// the first attempt. After each attempt, the first row that applies decides:
+//
+//	 1  fn returned a nil error                  return the value, even if ctx has ended
+//	 2  Permanent, ErrOutcomeUnknown or a veto   return fn's error
+//	 3  ctx has ended, or its deadline passed    give up: ctx's error
+//	 4  If refuses the error                     return fn's error
+//	 5  the policy's or rule's attempts are used give up: ErrMaxAttempts
+//	 6  the error asks for over MaxRetryAfter    give up: ErrMaxRetryAfter
+//	 7  the wait would end past MaxElapsed       give up now: ErrMaxElapsed
+//	 8  the wait would reach ctx's deadline      give up now: ErrDeadlineTooNear
+//	 9  the budget is empty                      give up now: ErrBudgetSpent
+//	10  otherwise                                OnRetry, wait, check ctx and MaxElapsed, try again
+//
+// Rows 2 and 4 return the very error that fn did, unless it carries a mark or
+// the attempt timed out. Giving up returns an [*Error], which matches both the
+// last failure and the reason.
+//
+// # Testing
+//
+// There is no clock to inject and no package-level setting. Under
+// [testing/synctest] every wait takes no real time.
+//
+// # Compatibility
+//
+// Structs may gain fields, so use keyed literals. Message text and random draws
+// may change, and the errors that [Transient] recognises may be corrected.
+package retry

@@ -1,0 +1,124 @@
+package retry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The reasons for giving up, found in [Error.Reason]. A context that ended
+// gives its own error as the reason.
+var (
+	// ErrMaxAttempts says that the policy's or a rule's attempts are used.
+	ErrMaxAttempts = errors.New("attempt limit")
+
+	// ErrMaxElapsed says that the next attempt would start past MaxElapsed.
+	ErrMaxElapsed = errors.New("time limit")
+
+	// ErrMaxRetryAfter says that the error asked for more than MaxRetryAfter.
+	ErrMaxRetryAfter = errors.New("asked to wait too long")
+
+	// ErrBudgetSpent says that the Budget had no retry left.
+	ErrBudgetSpent = errors.New("retry budget spent")
+
+	// ErrDeadlineTooNear says that the wait would have ended at or past the
+	// context's deadline. It also matches [context.DeadlineExceeded].
+	ErrDeadlineTooNear error = &timeoutError{"deadline too near", context.DeadlineExceeded}
+)
+
+var (
+	// ErrAttemptTimeout is matched by the error of an attempt that failed at
+	// or after its AttemptTimeout.
+	ErrAttemptTimeout error = &timeoutError{message: "attempt timed out"}
+
+	// ErrNotDone is the failure that [Until] makes of a value that is not done.
+	ErrNotDone = errors.New("not done")
+
+	// ErrOutcomeUnknown says that the operation may have taken effect. No loop,
+	// however far out, retries an error that matches it.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+
+	// ErrInvalidPolicy is matched by the errors of [Policy.Validate].
+	ErrInvalidPolicy = errors.New("invalid policy")
+)
+
+// Error is what a call returns when it gives up on an error that it would
+// otherwise have retried. [errors.Is] and [errors.As] see through it to both
+// the failure and the reason.
+type Error struct {
+	Name     string  // the policy's
+	Attempts int     // how many times fn was called
+	Reason   error   // ErrMaxAttempts or one of its group, or the context's error
+	Last     error   // the last attempt's failure
+	Earlier  []error // at most the 9 failures before Last, oldest first
+
+	cause    error // the context's, if it ended with one of its own
+	previous error // the failure before Last, if the context ended during Last
+}
+
+// Error returns one line with the name, the count, the reason and the failure.
+func (e *Error) Error() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s: gave up after %d attempt", prefix(e.Name), e.Attempts)
+	if e.Attempts != 1 {
+		b.WriteByte('s')
+	}
+	fmt.Fprintf(&b, " (%v", e.Reason)
+	if e.cause != nil {
+		fmt.Fprintf(&b, ": %v", e.cause)
+	}
+	fmt.Fprintf(&b, "): %v", e.Last)
+	if e.previous != nil {
+		fmt.Fprintf(&b, "; before that: %v", e.previous)
+	}
+	return oneLine.Replace(b.String())
+}
+
+var oneLine = strings.NewReplacer("\r\n", "; ", "\n", "; ", "\r", "; ")
+
+// Unwrap yields Last, Reason and, if the context ended, its cause. If it ended
+// during the last attempt, Unwrap also yields the failure before that one, so
+// that a deadline never hides the real trouble. It does not yield Earlier.
+func (e *Error) Unwrap() []error {
+	return slices.DeleteFunc([]error{e.Last, e.Reason, e.cause, e.previous}, func(err error) bool { return err == nil })
+}
+
+// Timeout reports whether Last or Reason is a timeout. [ErrDeadlineTooNear] is
+// one, and [ErrMaxElapsed] is not. [net/url.Error] asks this.
+func (e *Error) Timeout() bool { return isTimeout(e.Last) || isTimeout(e.Reason) }
+
+func prefix(name string) string {
+	if name == "" {
+		return "retry"
+	}
+	return "retry " + name
+}
+
+// timeoutError is a sentinel that counts as a timeout.
+type timeoutError struct {
+	message string
+	also    error
+}
+
+func (e *timeoutError) Error() string { return e.message }
+func (e *timeoutError) Unwrap() error { return e.also }
+func (e *timeoutError) Timeout() bool { return true }
+
+// lateError is the failure of an attempt that ran into its AttemptTimeout.
+type lateError struct{ err error }
+
+func (e *lateError) Error() string        { return ErrAttemptTimeout.Error() + ": " + e.err.Error() }
+func (e *lateError) Unwrap() error        { return e.err }
+func (e *lateError) Is(target error) bool { return target == ErrAttemptTimeout }
+func (e *lateError) Timeout() bool        { return true }
+
+// ownCause returns the cause of a context that ended with err, or nil if the
+// cause is only err again.
+func ownCause(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != err {
+		return cause
+	}
+	return nil
+}

@@ -1,0 +1,26 @@
+package retry
+
+// history keeps the latest failures of a call, in flat memory.
+type history struct {
+	ring [9]error
+	next int // the slot to fill, which holds the oldest failure or nil
+}
+
+func (h *history) add(err error) {
+	h.ring[h.next] = err
+	if h.next++; h.next == len(h.ring) {
+		h.next = 0
+	}
+}
+
+// newest returns nil if there is none.
+func (h *history) newest() error { return h.ring[(h.next+len(h.ring)-1)%len(h.ring)] }
+
+// list returns the failures, oldest first.
+func (h *history) list() []error {
+	var errs []error
+	if h.ring[h.next] != nil {
+		errs = append(errs, h.ring[h.next:]...)
+	}
+	return append(errs, h.ring[:h.next]...)
+}

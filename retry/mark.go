@@ -1,0 +1,135 @@
+package retry
+
+import (
+	"errors"
+	"time"
+)
+
+// Permanent marks err as final: the nearest loop returns it without a retry.
+// It keeps err's message and tree, and gives nil for nil.
+//
+// The mark is found anywhere in the tree, and is used up by that loop. If it is
+// outermost, the caller gets err itself; if deeper, an error with the same
+// message and tree, which outer loops are free to retry.
+func Permanent(err error) error { return newMark(err, permanent) }
+
+// Progress says that the attempt did useful work before it failed with err:
+// bytes arrived, or a connection lived for an hour. Limits and backoffs start
+// afresh with this as failure 1, and MaxElapsed from this attempt's end, while
+// reported attempt numbers keep rising. It does not make err retryable.
+//
+// Like [Permanent], it keeps err's message and tree, gives nil for nil, is
+// found anywhere in the tree and acts on the nearest loop only.
+func Progress(err error) error { return newMark(err, progress) }
+
+// After asks for a wait of d before err is retried, as does any error in the
+// tree with a method RetryAfter() time.Duration. It keeps err's message and
+// tree, gives nil for nil, and does not make err retryable.
+//
+// The loop waits d and up to a tenth more, or the backoff if that is longer.
+// The extra is dropped where it would pass MaxElapsed or the deadline. A request
+// hides those beneath it, so After(0, err) clears one; among joined errors the
+// longest wins.
+func After(d time.Duration, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &waitRequest{err, max(d, 0)}
+}
+
+type waitRequest struct {
+	err  error
+	wait time.Duration
+}
+
+func (r *waitRequest) Error() string             { return r.err.Error() }
+func (r *waitRequest) Unwrap() error             { return r.err }
+func (r *waitRequest) RetryAfter() time.Duration { return r.wait }
+
+type waitRequester interface{ RetryAfter() time.Duration }
+
+type markKind int
+
+const (
+	permanent markKind = iota
+	progress
+	usedUp // hides the marks beneath it from outer loops
+)
+
+type mark struct {
+	err  error
+	kind markKind
+}
+
+func newMark(err error, kind markKind) error {
+	if err == nil {
+		return nil
+	}
+	return &mark{err, kind}
+}
+
+func (m *mark) Error() string { return m.err.Error() }
+func (m *mark) Unwrap() error { return m.err }
+
+// marks is what an error's tree tells the loop.
+type marks struct {
+	permanent, progress, unknown bool
+	wait                         time.Duration
+}
+
+func (m marks) final() bool { return m.permanent || m.unknown }
+
+func (m marks) join(n marks) marks {
+	return marks{permanent: m.permanent || n.permanent, progress: m.progress || n.progress, wait: max(m.wait, n.wait)}
+}
+
+// takeMarks reads err's marks, and returns err with Permanent and Progress
+// used up.
+func takeMarks(err error) (marks, error) {
+	found := readMarks(err)
+	found.unknown = errors.Is(err, ErrOutcomeUnknown)
+	if !found.permanent && !found.progress {
+		return found, err
+	}
+	for {
+		m, ok := err.(*mark)
+		if !ok || m.kind == usedUp {
+			break
+		}
+		err = m.err
+	}
+	if deeper := readMarks(err); deeper.permanent || deeper.progress {
+		err = &mark{err, usedUp}
+	}
+	return found, err
+}
+
+// readMarks works from the leaves up, so that a node overrules those beneath.
+func readMarks(err error) (found marks) {
+	switch e := err.(type) {
+	case interface{ Unwrap() error }:
+		found = readMarks(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, branch := range e.Unwrap() {
+			found = found.join(readMarks(branch))
+		}
+	}
+	switch e := err.(type) {
+	case *mark:
+		found.permanent = e.kind == permanent || found.permanent && e.kind != usedUp
+		found.progress = e.kind == progress || found.progress && e.kind != usedUp
+	case waitRequester:
+		found.wait = max(e.RetryAfter(), 0)
+	case aser: // some lists of errors show their members only through As
+		var m *mark
+		if e.As(&m) && m != nil {
+			inner := readMarks(m)
+			found = found.join(marks{permanent: inner.permanent, progress: inner.progress})
+		}
+		var r waitRequester
+		if e.As(&r) && r != nil {
+			found.wait = max(found.wait, r.RetryAfter())
+		}
+	}
+	return found
+}

@@ -1,0 +1,80 @@
+package retry
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"time"
+)
+
+// Unlimited, as [Policy.Attempts], leaves it to the context, MaxElapsed or the
+// error to end a call.
+const Unlimited int = math.MaxInt
+
+const defaultAttempts = 10
+
+// Policy says which errors are retried, how often, and after how long.
+//
+// It is a plain value that any number of goroutines may share. The zero value
+// makes up to 10 attempts on any error, with the waits of [Exponential].
+type Policy struct {
+	// Name appears in errors, logs and metrics. It may be empty.
+	Name string
+
+	// Attempts is the number of calls in all, so 1 means no retry.
+	// Zero means 10, or Unlimited if MaxElapsed is set.
+	Attempts int
+
+	// If alone decides which errors are retried. Nil means all.
+	If Matcher
+
+	// Backoff gives the wait after each failure. Nil means Exponential{}.
+	Backoff Backoff
+
+	// Rules give particular errors a limit or a backoff of their own. The first
+	// rule that matches applies. A rule cannot retry an error that If refused.
+	Rules []Rule
+
+	// AttemptTimeout is the deadline of each attempt's context. That context
+	// ends when fn returns, so fn must not return a value that still needs it,
+	// such as a response body or rows. Zero gives fn the caller's context.
+	AttemptTimeout time.Duration
+
+	// MaxElapsed is how long after the call began an attempt may still start.
+	// It never interrupts one. Zero means no limit.
+	MaxElapsed time.Duration
+
+	// MaxRetryAfter makes the call give up when an error asks for a longer
+	// wait (see After). It does not cap Backoff. Zero means no limit.
+	MaxRetryAfter time.Duration
+
+	// Budget limits the retries of all the calls that share it. Nil means none.
+	Budget *Budget
+
+	// Logger gets one record an attempt, with the keys name, attempt, error and
+	// delay: Info when a retry follows, Warn on giving up, Debug otherwise.
+	// Giving up during a wait adds one Warn. Nil means silence.
+	Logger *slog.Logger
+
+	// OnRetry, unless nil, is called before each wait. Its own time counts
+	// towards the wait.
+	OnRetry func(context.Context, Event)
+
+	// OnDone, unless nil, is called once a call, panics aside, with the error
+	// that the call returns.
+	OnDone func(context.Context, Event)
+}
+
+// Rule sets the limit and the backoff for one kind of error.
+type Rule struct {
+	// If picks the errors of this kind. Nil means all.
+	If Matcher
+
+	// Attempts makes the call give up at this many failures of this kind.
+	// Policy.Attempts still bounds the total. Zero means no limit of its own.
+	Attempts int
+
+	// Backoff counts only the failures of this kind. Nil shares the policy's
+	// backoff, and its count.
+	Backoff Backoff
+}

@@ -1,0 +1,24 @@
+package retry
+
+import "context"
+
+// Until polls: it is [DoValue] that also tries again while fn's value is not
+// done. done sees only values that came with a nil error.
+//
+// A value that is not done is a failure, [ErrNotDone]. It counts as an attempt
+// and waits by the policy's backoff, but it is no fault: it bypasses If, Rules
+// and Budget, never matches [ErrAttemptTimeout], and is logged at Debug unless
+// the call gives up on it. An ErrNotDone that fn returns is an ordinary error.
+func Until[T any](ctx context.Context, p Policy, done func(T) bool, fn func(context.Context) (T, error)) (T, error) {
+	if done == nil {
+		panic("retry: Until: nil function")
+	}
+	var v T
+	err := p.loop(ctx, func(ctx context.Context, _ int) (_ verdict, err error) {
+		if v, err = fn(ctx); err == nil && !done(v) {
+			return pending, ErrNotDone
+		}
+		return undecided, err
+	})
+	return v, err
+}

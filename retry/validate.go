@@ -1,0 +1,143 @@
+package retry
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+// Validate returns nil for a usable policy. Otherwise its error matches
+// [ErrInvalidPolicy] and names the field and the value. Every call validates
+// its policy; use Validate to find a bad setting at start-up instead.
+//
+// Invalid are a negative count or duration, NaN or Inf, a non-zero Factor below
+// 1, an unknown [Jitter], an empty [Schedule] and a nil [BackoffFunc].
+func (p Policy) Validate() error { return p.validate() }
+
+func (p *Policy) validate() error {
+	var f *flaw
+	switch {
+	case p.Attempts < 0:
+		f = negative("Attempts", p.Attempts)
+	case p.AttemptTimeout < 0:
+		f = negative("AttemptTimeout", p.AttemptTimeout)
+	case p.MaxElapsed < 0:
+		f = negative("MaxElapsed", p.MaxElapsed)
+	case p.MaxRetryAfter < 0:
+		f = negative("MaxRetryAfter", p.MaxRetryAfter)
+	default:
+		f = checkBackoff(p.Backoff)
+	}
+	if f == nil && p.Budget != nil {
+		f = checkBudget(p.Budget)
+	}
+	if f == nil && len(p.Rules) > 0 {
+		f = checkRules(p.Rules)
+	}
+	if f == nil {
+		return nil
+	}
+	return f.in(p.Name)
+}
+
+func checkRules(rules []Rule) *flaw {
+	for i, rule := range rules {
+		f := checkBackoff(rule.Backoff)
+		if rule.Attempts < 0 {
+			f = negative("Attempts", rule.Attempts)
+		}
+		if f != nil {
+			f.field = fmt.Sprintf("Rules[%d].%s", i, f.field)
+			return f
+		}
+	}
+	return nil
+}
+
+func checkBudget(b *Budget) *flaw {
+	switch {
+	case !finite(b.Ratio):
+		return bad("Budget.Ratio", b.Ratio, "finite")
+	case !finite(b.PerSecond):
+		return bad("Budget.PerSecond", b.PerSecond, "finite")
+	case b.Burst < 0:
+		return negative("Budget.Burst", b.Burst)
+	}
+	return nil
+}
+
+func checkBackoff(b Backoff) *flaw {
+	switch b := b.(type) {
+	case Constant:
+		if b < 0 {
+			return negative("Backoff", time.Duration(b))
+		}
+	case Exponential:
+		return checkExponential(b)
+	case Schedule:
+		return checkSchedule(b)
+	case BackoffFunc:
+		if b == nil {
+			return bad("Backoff", "a nil BackoffFunc", "a function")
+		}
+	case *Constant:
+		return checkPointer(b)
+	case *Exponential:
+		return checkPointer(b)
+	case *Schedule:
+		return checkPointer(b)
+	case *BackoffFunc:
+		return checkPointer(b)
+	}
+	return nil
+}
+
+func checkPointer[B Backoff](b *B) *flaw {
+	if b == nil {
+		return bad("Backoff", fmt.Sprintf("a nil %T", b), "a backoff")
+	}
+	return checkBackoff(*b)
+}
+
+func checkExponential(e Exponential) *flaw {
+	switch {
+	case e.Base < 0:
+		return negative("Backoff.Base", e.Base)
+	case e.Max < 0:
+		return negative("Backoff.Max", e.Max)
+	case !finite(e.Factor), e.Factor != 0 && e.Factor < 1:
+		return bad("Backoff.Factor", e.Factor, "0, or finite and at least 1")
+	case e.Jitter < FullJitter, e.Jitter > NoJitter:
+		return bad("Backoff.Jitter", e.Jitter, "FullJitter, EqualJitter or NoJitter")
+	}
+	return nil
+}
+
+func checkSchedule(s Schedule) *flaw {
+	if len(s) == 0 {
+		return bad("Backoff", "an empty Schedule", "at least one wait")
+	}
+	for i, d := range s {
+		if d < 0 {
+			return negative(fmt.Sprintf("Backoff[%d]", i), d)
+		}
+	}
+	return nil
+}
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+// A flaw is a field of a policy that holds a value it must not.
+type flaw struct{ field, value, want string }
+
+func bad[V any](field string, value V, want string) *flaw {
+	return &flaw{field, fmt.Sprint(value), want}
+}
+
+func negative[V ~int | ~int64](field string, value V) *flaw {
+	return bad(field, value, "0 or more")
+}
+
+func (f *flaw) in(policy string) error {
+	return fmt.Errorf("%s: %w: %s is %s, want %s", prefix(policy), ErrInvalidPolicy, f.field, f.value, f.want)
+}
