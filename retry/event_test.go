@@ -1,0 +1,70 @@
+package retry_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+)
+
+func TestHooksAndLogSeeEveryAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Name: "load", Backoff: retry.Schedule(seconds(1, 2))}
+		rec, fn := testutil.Record(&p), testutil.Fails(errA, retry.Progress(errB))
+		fn.Takes = 10 * sec
+
+		testutil.OK(t, retry.Run(t.Context(), p, fn.Run))
+
+		testutil.Equal(t, "OnRetry", rec.Retries, []retry.Event{
+			{Name: "load", Attempt: 1, Err: errA, Delay: sec, Elapsed: 10 * sec},
+			{Name: "load", Attempt: 2, Err: errB, Delay: sec, Elapsed: 21 * sec},
+		})
+		testutil.Equal(t, "OnDone", rec.Done, []retry.Event{{Name: "load", Attempt: 3, Elapsed: 32 * sec}})
+		testutil.Equal(t, "log", rec.Lines(), []string{
+			`level=INFO msg=retrying name=load attempt=1 error=a delay=1s`,
+			`level=INFO msg=retrying name=load attempt=2 error=b delay=1s`,
+			`level=DEBUG msg=succeeded name=load attempt=3 error=<nil> delay=0s`,
+		})
+	})
+}
+
+func TestLogLevels(t *testing.T) {
+	for name, tc := range map[string]struct {
+		errs []error
+		want []string
+	}{
+		"a final error":           {[]error{errA, retry.Permanent(errA)}, []string{"INFO", "DEBUG"}},
+		"giving up":               {[]error{errA, errA}, []string{"INFO", "WARN"}},
+		"giving up during a wait": {[]error{throttled(time.Hour)}, []string{"INFO", "WARN"}},
+		"an inner loop's give-up": {[]error{retry.Permanent(&retry.Error{Last: errA})}, []string{"DEBUG"}},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			p := retry.Policy{Attempts: 2}
+			rec := testutil.Record(&p)
+			testutil.Misses(t, retry.Run(canceledAfter(t, time.Minute), p, testutil.Fails(tc.errs...).Run))
+			testutil.Equal(t, "levels", rec.Levels(), tc.want)
+		})
+	}
+}
+
+func TestOnRetrysTimeCountsTowardsTheWait(t *testing.T) {
+	for hook, want := range map[time.Duration]time.Duration{400 * ms: sec, 3 * sec: 3 * sec} {
+		virtual(t, hook.String(), func(t *testing.T) {
+			fn := testutil.Fails(errA)
+			p := retry.Policy{Backoff: oneSecond, OnRetry: func(context.Context, retry.Event) { time.Sleep(hook) }}
+			testutil.OK(t, retry.Run(t.Context(), p, fn.Run))
+			testutil.Equal(t, "second start", fn.Starts[1], want)
+		})
+	}
+}
+
+func TestHooksGetTheCallersContextNotTheAttempts(t *testing.T) {
+	var same []bool
+	hook := func(ctx context.Context, _ retry.Event) { same = append(same, ctx == t.Context()) }
+	p := retry.Policy{Backoff: noWait, AttemptTimeout: time.Hour, OnRetry: hook, OnDone: hook}
+	testutil.OK(t, retry.Run(t.Context(), p, testutil.Fails(errA).Run))
+	testutil.Equal(t, "same ctx", same, []bool{true, true})
+}

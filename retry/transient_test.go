@@ -1,0 +1,61 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+)
+
+func TestTransient(t *testing.T) {
+	for want, errs := range map[bool][]error{
+		true: {
+			context.DeadlineExceeded, os.ErrDeadlineExceeded, retry.ErrAttemptTimeout, io.ErrUnexpectedEOF,
+			syscall.ETIMEDOUT, syscall.EPIPE, syscall.ECONNABORTED, syscall.EHOSTUNREACH,
+			&net.DNSError{IsTemporary: true}, &net.DNSError{IsTimeout: true},
+			errors.Join(&net.DNSError{IsNotFound: true}, wrap(os.ErrDeadlineExceeded)),
+		},
+		false: {
+			nil, errA, io.EOF, context.Canceled, net.ErrClosed, os.ErrNotExist, syscall.EACCES,
+			&net.DNSError{IsNotFound: true}, errors.Join(syscall.ECONNRESET, retry.ErrOutcomeUnknown),
+		},
+	} {
+		for _, err := range errs {
+			testutil.Equal(t, fmt.Sprintf("Transient(%#v)", err), retry.Transient(err), want)
+		}
+	}
+}
+
+func TestTransientKnowsRealSocketErrors(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testutil.OK(t, err)
+	client, err := net.Dial("tcp", listener.Addr().String())
+	testutil.OK(t, err)
+	defer client.Close()
+	server, err := listener.Accept()
+	testutil.OK(t, err)
+	testutil.OK(t, listener.Close())
+	faults := map[string]error{}
+
+	testutil.OK(t, client.SetReadDeadline(time.Now()))
+	_, faults["timeout"] = client.Read(make([]byte, 1))
+
+	testutil.OK(t, client.SetReadDeadline(time.Time{}))
+	testutil.OK(t, server.(*net.TCPConn).SetLinger(0))
+	testutil.OK(t, server.Close())
+	_, faults["reset"] = client.Read(make([]byte, 1))
+	_, faults["write after reset"] = client.Write([]byte("x"))
+	_, faults["refused"] = net.Dial("tcp", listener.Addr().String())
+
+	for name, err := range faults {
+		testutil.Equal(t, fmt.Sprintf("%s (%v)", name, err), retry.Transient(err), true)
+	}
+}
