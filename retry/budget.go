@@ -36,11 +36,14 @@ type Budget struct {
 // rounding lets ten earnings of 0.1, which sum to a hair under 1, buy a retry.
 const rounding = 1e-9
 
-// earn credits a call that did not give up.
+// earn credits a call that did not give up. b may be nil.
 func (b *Budget) earn() {
-	if !b.drawn.Load() {
-		return
+	if b != nil && b.drawn.Load() {
+		b.refill()
 	}
+}
+
+func (b *Budget) refill() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.credit(cmp.Or(b.Ratio, 0.1))

@@ -14,7 +14,7 @@ import (
 // Attempts 0 is always 10. It calls no hook, logs nothing and leaves the Budget
 // alone. A nil err or an invalid policy gives false.
 func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) {
-	if err == nil || p.validate() != nil {
+	if err == nil || p.flaw() != nil {
 		return 0, false
 	}
 	marks, err := takeMarks(err)

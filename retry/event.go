@@ -32,7 +32,7 @@ func (c *call) announce(ctx context.Context, p *Policy, f *failure, delay time.D
 // conclude tells the logger and OnDone that the call returns err.
 func (c *call) conclude(ctx context.Context, p *Policy, err error, gaveUp bool) {
 	switch {
-	case p.Logger == nil, c.attempt == 0:
+	case p.Logger == nil:
 	case gaveUp:
 		c.log(ctx, p, slog.LevelWarn, "giving up", err, 0)
 	case err != nil:

@@ -30,41 +30,54 @@ type failure struct {
 // call is the state of one loop. The context and the policy travel beside it:
 // stored in it, they would move the policy to the heap.
 type call struct {
-	attempt int
-	began   time.Time     // read only if a hook or MaxElapsed needs it
-	afresh  time.Duration // how long after began the last Progress came
-	tally   tally
-	earlier history
+	attempt  int
+	began    time.Time     // set only if a hook or MaxElapsed needs it
+	afresh   time.Duration // how long after began the last Progress came
+	deadline ctxend.Deadline
+	tally    tally
+	earlier  history
 }
 
-// loop is the one loop behind Do, DoValue, Run and Until.
-func (p *Policy) loop(ctx context.Context, fn attemptFunc) error {
-	var c call
+// run is behind Do, DoValue, Run and Until. Most calls succeed at once with
+// nobody to tell, so it makes the first attempt before it sets up a loop.
+func (p *Policy) run(ctx context.Context, fn attemptFunc) error {
+	var began time.Time
 	if p.MaxElapsed > 0 || p.OnRetry != nil || p.OnDone != nil {
-		c.began = time.Now()
+		began = time.Now()
 	}
-	if err := p.validate(); err != nil {
-		return c.refuse(ctx, p, err)
+	if f := p.flaw(); f != nil {
+		return p.refuse(ctx, f.in(p.Name))
 	}
 	if err := ctx.Err(); err != nil {
-		if cause := ownCause(ctx, err); cause != nil {
-			err = fmt.Errorf("%w: %w", err, cause)
-		}
-		return c.refuse(ctx, p, err)
+		return p.refuse(ctx, withCause(ctx, err))
 	}
-	for {
-		c.attempt++
-		f := c.try(ctx, p, fn)
-		if f.err == nil || f.verdict == vetoed || f.marks.final() {
+	if p.AttemptTimeout > 0 {
+		fn = timed(fn, p.AttemptTimeout)
+	}
+	verdict, err := fn(ctx, 1)
+	if err == nil && p.Logger == nil && p.OnDone == nil {
+		p.Budget.earn()
+		return nil
+	}
+	c := call{attempt: 1, began: began, deadline: ctxend.DeadlineOf(ctx)}
+	return c.loop(ctx, p, fn, verdict, err)
+}
+
+// loop takes the first attempt's result, and follows the table in doc.go.
+func (c *call) loop(ctx context.Context, p *Policy, fn attemptFunc, verdict verdict, err error) error {
+	for ; err != nil; verdict, err = fn(ctx, c.attempt) {
+		f := failure{verdict: verdict}
+		f.marks, f.err = takeMarks(err)
+		if verdict == vetoed || f.marks.final() {
 			return c.finish(ctx, p, f.err)
 		}
-		if reason := ctxend.Err(ctx); reason != nil {
+		if reason := c.deadline.Err(ctx); reason != nil {
 			return c.giveUp(ctx, p, reason, f.err, c.earlier.newest())
 		}
-		if f.verdict != pending && !p.If.accepts(f.err) {
+		if verdict != pending && !p.If.accepts(f.err) {
 			return c.finish(ctx, p, f.err)
 		}
-		delay, reason := c.schedule(ctx, p, &f)
+		delay, reason := c.schedule(p, &f)
 		if reason == nil {
 			reason = c.wait(ctx, p, &f, delay)
 		}
@@ -72,48 +85,48 @@ func (p *Policy) loop(ctx context.Context, fn attemptFunc) error {
 			return c.giveUp(ctx, p, reason, f.err, nil)
 		}
 		c.earlier.add(f.err)
+		c.attempt++
+	}
+	return c.finish(ctx, p, nil)
+}
+
+// timed puts each call of fn under a timeout. Lateness goes by the clock, since
+// a socket can fail before the context does.
+func timed(fn attemptFunc, timeout time.Duration) attemptFunc {
+	return func(ctx context.Context, attempt int) (verdict, error) {
+		return callBefore(ctx, time.Now().Add(timeout), attempt, fn)
 	}
 }
 
-// try makes one attempt.
-func (c *call) try(ctx context.Context, p *Policy, fn attemptFunc) (f failure) {
-	var late bool
-	if p.AttemptTimeout > 0 {
-		f.verdict, late, f.err = timed(ctx, p.AttemptTimeout, c.attempt, fn)
-	} else {
-		f.verdict, f.err = fn(ctx, c.attempt)
-	}
-	if f.err == nil {
-		return f
-	}
-	f.marks, f.err = takeMarks(f.err)
-	if late && f.verdict != pending {
-		f.err = &lateError{f.err}
-	}
-	return f
-}
-
-// timed calls fn under a timeout. Lateness goes by the clock, since a socket
-// can fail before the context does.
-func timed(ctx context.Context, timeout time.Duration, attempt int, fn attemptFunc) (v verdict, late bool, err error) {
-	deadline := time.Now().Add(timeout)
+func callBefore(ctx context.Context, deadline time.Time, attempt int, fn attemptFunc) (verdict, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	v, err = fn(ctx, attempt)
-	return v, err != nil && time.Until(deadline) <= 0, err
+	verdict, err := fn(ctx, attempt)
+	if err != nil && verdict != pending && time.Until(deadline) <= 0 {
+		err = &lateError{err}
+	}
+	return verdict, err
 }
 
 // refuse ends a call before its first attempt.
-func (c *call) refuse(ctx context.Context, p *Policy, err error) error {
-	c.conclude(ctx, p, err, false)
+func (p *Policy) refuse(ctx context.Context, err error) error {
+	if p.OnDone != nil {
+		p.OnDone(ctx, Event{Name: p.Name, Err: err})
+	}
+	return err
+}
+
+// withCause returns err, which ctx ended with, and ctx's cause if that differs.
+func withCause(ctx context.Context, err error) error {
+	if cause := ownCause(ctx, err); cause != nil {
+		return fmt.Errorf("%w: %w", err, cause)
+	}
 	return err
 }
 
 // finish ends a call with a success, or with an error that is not retried.
 func (c *call) finish(ctx context.Context, p *Policy, err error) error {
-	if p.Budget != nil {
-		p.Budget.earn()
-	}
+	p.Budget.earn()
 	c.conclude(ctx, p, err, false)
 	return err
 }

@@ -21,7 +21,12 @@ func (m Matcher) accepts(err error) bool { return m == nil || m(err) }
 func Is(targets ...error) Matcher {
 	targets = slices.Clone(targets)
 	return func(err error) bool {
-		return err != nil && slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+		for _, target := range targets {
+			if err != nil && errors.Is(err, target) {
+				return true
+			}
+		}
+		return false
 	}
 }
 
@@ -68,7 +73,12 @@ func CodeRange[E error, C constraints.Integer](code func(E) C, lo, hi C) Matcher
 func Any(ms ...Matcher) Matcher {
 	ms = checked("Any", ms...)
 	return func(err error) bool {
-		return err != nil && slices.ContainsFunc(ms, func(m Matcher) bool { return m(err) })
+		for _, m := range ms {
+			if err != nil && m(err) {
+				return true
+			}
+		}
+		return false
 	}
 }
 
@@ -76,7 +86,12 @@ func Any(ms ...Matcher) Matcher {
 func All(ms ...Matcher) Matcher {
 	ms = checked("All", ms...)
 	return func(err error) bool {
-		return err != nil && !slices.ContainsFunc(ms, func(m Matcher) bool { return !m(err) })
+		for _, m := range ms {
+			if err == nil || !m(err) {
+				return false
+			}
+		}
+		return err != nil
 	}
 }
 

@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"testing"
@@ -13,10 +14,11 @@ import (
 )
 
 func TestCallsDoNotAllocate(t *testing.T) {
-	ctx, failure := t.Context(), wrap(errA)
+	ctx, failure := t.Context(), errors.Join(errB, wrap(errA))
 	for name, p := range map[string]retry.Policy{
 		"plain":        {},
 		"with If":      {If: retry.Any(retry.As[*codeError](), retry.Is(errA))},
+		"with All":     {If: retry.All(retry.Not(retry.Transient), retry.Not(retry.Code(coder.Code, 1)))},
 		"with Budget":  {Budget: &retry.Budget{Ratio: 10}},
 		"with OnRetry": {OnRetry: func(context.Context, retry.Event) {}},
 	} {

@@ -12,32 +12,39 @@ import (
 //
 // Invalid are a negative count or duration, NaN or Inf, a non-zero Factor below
 // 1, an unknown [Jitter], an empty [Schedule] and a nil [BackoffFunc].
-func (p Policy) Validate() error { return p.validate() }
+func (p Policy) Validate() error {
+	if f := p.flaw(); f != nil {
+		return f.in(p.Name)
+	}
+	return nil
+}
 
-func (p *Policy) validate() error {
-	var f *flaw
+// flaw returns the first thing that is wrong with p, or nil.
+func (p *Policy) flaw() *flaw {
 	switch {
 	case p.Attempts < 0:
-		f = negative("Attempts", p.Attempts)
+		return negative("Attempts", p.Attempts)
 	case p.AttemptTimeout < 0:
-		f = negative("AttemptTimeout", p.AttemptTimeout)
+		return negative("AttemptTimeout", p.AttemptTimeout)
 	case p.MaxElapsed < 0:
-		f = negative("MaxElapsed", p.MaxElapsed)
+		return negative("MaxElapsed", p.MaxElapsed)
 	case p.MaxRetryAfter < 0:
-		f = negative("MaxRetryAfter", p.MaxRetryAfter)
-	default:
-		f = checkBackoff(p.Backoff)
+		return negative("MaxRetryAfter", p.MaxRetryAfter)
 	}
-	if f == nil && p.Budget != nil {
-		f = checkBudget(p.Budget)
+	if b := p.Budget; b != nil {
+		switch {
+		case !finite(b.Ratio):
+			return bad("Budget.Ratio", b.Ratio, "finite")
+		case !finite(b.PerSecond):
+			return bad("Budget.PerSecond", b.PerSecond, "finite")
+		case b.Burst < 0:
+			return negative("Budget.Burst", b.Burst)
+		}
 	}
-	if f == nil && len(p.Rules) > 0 {
-		f = checkRules(p.Rules)
+	if f := checkBackoff(p.Backoff); f != nil || len(p.Rules) == 0 {
+		return f
 	}
-	if f == nil {
-		return nil
-	}
-	return f.in(p.Name)
+	return checkRules(p.Rules)
 }
 
 func checkRules(rules []Rule) *flaw {
@@ -50,18 +57,6 @@ func checkRules(rules []Rule) *flaw {
 			f.field = fmt.Sprintf("Rules[%d].%s", i, f.field)
 			return f
 		}
-	}
-	return nil
-}
-
-func checkBudget(b *Budget) *flaw {
-	switch {
-	case !finite(b.Ratio):
-		return bad("Budget.Ratio", b.Ratio, "finite")
-	case !finite(b.PerSecond):
-		return bad("Budget.PerSecond", b.PerSecond, "finite")
-	case b.Burst < 0:
-		return negative("Budget.Burst", b.Burst)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import "context"
 // through and is not retried.
 func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (T, error) {
 	var v T
-	err := p.loop(ctx, func(ctx context.Context, _ int) (_ verdict, err error) {
+	err := p.run(ctx, func(ctx context.Context, _ int) (_ verdict, err error) {
 		v, err = fn(ctx)
 		return undecided, err
 	})
@@ -20,7 +20,7 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 
 // Run is [DoValue] for a function that has no result.
 func Run(ctx context.Context, p Policy, fn func(context.Context) error) error {
-	return p.loop(ctx, func(ctx context.Context, _ int) (verdict, error) {
+	return p.run(ctx, func(ctx context.Context, _ int) (verdict, error) {
 		return undecided, fn(ctx)
 	})
 }

@@ -3,13 +3,11 @@ package retry
 import (
 	"context"
 	"time"
-
-	"github.com/retrykit/retrykit/internal/ctxend"
 )
 
 // schedule counts f, and returns the wait before its retry or the reason why
 // there is to be none.
-func (c *call) schedule(ctx context.Context, p *Policy, f *failure) (delay time.Duration, reason error) {
+func (c *call) schedule(p *Policy, f *failure) (delay time.Duration, reason error) {
 	if f.marks.progress {
 		c.tally, c.afresh = tally{}, time.Since(c.began)
 	}
@@ -20,11 +18,11 @@ func (c *call) schedule(ctx context.Context, p *Policy, f *failure) (delay time.
 	if delay, reason = p.plan(f.err, f.marks.wait, rule, c.tally.add(p.Rules, i)); reason != nil {
 		return 0, reason
 	}
-	if reason = c.outOfTime(ctx, p, delay); reason != nil {
+	if reason = c.outOfTime(p, delay); reason != nil {
 		return 0, reason
 	}
 	if f.marks.wait > 0 {
-		if longer := spread(delay, f.marks.wait); c.outOfTime(ctx, p, longer) == nil {
+		if longer := spread(delay, f.marks.wait); c.outOfTime(p, longer) == nil {
 			delay = longer
 		}
 	}
@@ -35,11 +33,11 @@ func (c *call) schedule(ctx context.Context, p *Policy, f *failure) (delay time.
 }
 
 // outOfTime returns the reason why no attempt may start after delay, or nil.
-func (c *call) outOfTime(ctx context.Context, p *Policy, delay time.Duration) error {
+func (c *call) outOfTime(p *Policy, delay time.Duration) error {
 	if c.pastMaxElapsed(p, delay) {
 		return ErrMaxElapsed
 	}
-	if deadline, ok := ctx.Deadline(); ok && delay >= time.Until(deadline) {
+	if c.deadline.Within(delay) {
 		return ErrDeadlineTooNear
 	}
 	return nil
@@ -65,7 +63,7 @@ func (c *call) wait(ctx context.Context, p *Policy, f *failure, delay time.Durat
 			timer.Stop()
 		}
 	}
-	if err := ctxend.Err(ctx); err != nil {
+	if err := c.deadline.Err(ctx); err != nil {
 		return err
 	}
 	if c.pastMaxElapsed(p, 0) {
