@@ -10,7 +10,7 @@ func Do[T any](ctx context.Context, p Policy,
 	fn func(ctx context.Context, attempt int) (v T, retryable bool, err error),
 ) (T, error) {
 	var v T
-	err := p.run(ctx, func(ctx context.Context, attempt int) (_ verdict, err error) {
+	err := p.run(ctx, nil, func(ctx context.Context, attempt int) (_ verdict, err error) {
 		var retryable bool
 		if v, retryable, err = fn(ctx, attempt); !retryable {
 			return vetoed, err

@@ -31,19 +31,27 @@ type failure struct {
 // stored in it, they would move the policy to the heap.
 type call struct {
 	attempt  int
-	began    time.Time     // set only if a hook or MaxElapsed needs it
+	began    time.Time     // not set for a quiet policy
 	afresh   time.Duration // how long after began the last Progress came
 	deadline ctxend.Deadline
 	tally    tally
 	earlier  history
 }
 
-// run is behind Do, DoValue, Run and Until. Most calls succeed at once with
-// nobody to tell, so it makes the first attempt before it sets up a loop.
-func (p *Policy) run(ctx context.Context, fn attemptFunc) error {
-	var began time.Time
-	if p.MaxElapsed > 0 || p.OnRetry != nil || p.OnDone != nil {
-		began = time.Now()
+// quiet reports whether p has nothing to time and nobody to tell.
+func (p *Policy) quiet() bool {
+	return p.AttemptTimeout|p.MaxElapsed == 0 && p.Logger == nil && p.OnRetry == nil && p.OnDone == nil
+}
+
+// run checks that a call may begin, and makes it. failed, unless nil, is the
+// error of a first attempt that DoValue has made under a quiet policy.
+func (p *Policy) run(ctx context.Context, failed error, fn attemptFunc) error {
+	c := call{attempt: 1, deadline: ctxend.DeadlineOf(ctx)}
+	if failed != nil {
+		return c.loop(ctx, p, fn, undecided, failed)
+	}
+	if !p.quiet() {
+		c.began = time.Now()
 	}
 	if f := p.flaw(); f != nil {
 		return p.refuse(ctx, f.in(p.Name))
@@ -55,15 +63,11 @@ func (p *Policy) run(ctx context.Context, fn attemptFunc) error {
 		fn = timed(fn, p.AttemptTimeout)
 	}
 	verdict, err := fn(ctx, 1)
-	if err == nil && p.Logger == nil && p.OnDone == nil {
-		p.Budget.earn()
-		return nil
-	}
-	c := call{attempt: 1, began: began, deadline: ctxend.DeadlineOf(ctx)}
 	return c.loop(ctx, p, fn, verdict, err)
 }
 
-// loop takes the first attempt's result, and follows the table in doc.go.
+// loop is the one loop behind Do, DoValue, Run and Until. It takes the first
+// attempt's result, and follows the table in doc.go.
 func (c *call) loop(ctx context.Context, p *Policy, fn attemptFunc, verdict verdict, err error) error {
 	for ; err != nil; verdict, err = fn(ctx, c.attempt) {
 		f := failure{verdict: verdict}

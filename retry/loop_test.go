@@ -129,13 +129,20 @@ func TestRetryableDoesNotOverruleThePolicy(t *testing.T) {
 }
 
 func TestNoLoopRetriesAnUnknownOutcome(t *testing.T) {
-	unknown := errors.Join(errA, wrap(retry.ErrOutcomeUnknown))
-	p, fn := retry.Policy{Backoff: noWait}, testutil.Always(unknown)
+	for _, unknown := range []error{
+		retry.ErrOutcomeUnknown,
+		errors.Join(wrap(retry.ErrOutcomeUnknown), errA),
+		wrap(retry.Permanent(retry.ErrOutcomeUnknown)),
+		listError{retry.ErrOutcomeUnknown},
+	} {
+		p, fn := retry.Policy{Backoff: noWait}, testutil.Always(unknown)
 
-	err := retry.Run(t.Context(), p, func(ctx context.Context) error { return retry.Run(ctx, p, fn.Run) })
+		err := retry.Run(t.Context(), p, func(ctx context.Context) error { return retry.Run(ctx, p, fn.Run) })
 
-	testutil.Equal(t, "error", err, unknown)
-	testutil.Equal(t, "calls", fn.Calls(), 1)
+		testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+		testutil.Equal(t, "message", err.Error(), unknown.Error())
+		testutil.Equal(t, "calls", fn.Calls(), 1)
+	}
 }
 
 func TestNestedLoopsMultiplyUnlessTheyRefuseGaveUp(t *testing.T) {

@@ -1,9 +1,6 @@
 package retry
 
-import (
-	"errors"
-	"time"
-)
+import "time"
 
 // Permanent marks err as final: the nearest loop returns it without a retry.
 // It keeps err's message and tree, and gives nil for nil.
@@ -80,14 +77,13 @@ type marks struct {
 func (m marks) final() bool { return m.permanent || m.unknown }
 
 func (m marks) join(n marks) marks {
-	return marks{permanent: m.permanent || n.permanent, progress: m.progress || n.progress, wait: max(m.wait, n.wait)}
+	return marks{m.permanent || n.permanent, m.progress || n.progress, m.unknown || n.unknown, max(m.wait, n.wait)}
 }
 
 // takeMarks reads err's marks, and returns err with Permanent and Progress
 // used up.
 func takeMarks(err error) (marks, error) {
 	found := readMarks(err)
-	found.unknown = errors.Is(err, ErrOutcomeUnknown)
 	if !found.permanent && !found.progress {
 		return found, err
 	}
@@ -113,6 +109,9 @@ func readMarks(err error) (found marks) {
 		for _, branch := range e.Unwrap() {
 			found = found.join(readMarks(branch))
 		}
+	}
+	if e, ok := err.(interface{ Is(error) bool }); err == ErrOutcomeUnknown || ok && e.Is(ErrOutcomeUnknown) {
+		found.unknown = true // as errors.Is would find, without a second walk
 	}
 	switch e := err.(type) {
 	case *mark:

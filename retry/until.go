@@ -14,7 +14,7 @@ func Until[T any](ctx context.Context, p Policy, done func(T) bool, fn func(cont
 		panic("retry: Until: nil function")
 	}
 	var v T
-	err := p.run(ctx, func(ctx context.Context, _ int) (_ verdict, err error) {
+	err := p.run(ctx, nil, func(ctx context.Context, _ int) (_ verdict, err error) {
 		if v, err = fn(ctx); err == nil && !done(v) {
 			return pending, ErrNotDone
 		}

@@ -31,20 +31,28 @@ func (p *Policy) flaw() *flaw {
 	case p.MaxRetryAfter < 0:
 		return negative("MaxRetryAfter", p.MaxRetryAfter)
 	}
-	if b := p.Budget; b != nil {
-		switch {
-		case !finite(b.Ratio):
-			return bad("Budget.Ratio", b.Ratio, "finite")
-		case !finite(b.PerSecond):
-			return bad("Budget.PerSecond", b.PerSecond, "finite")
-		case b.Burst < 0:
-			return negative("Budget.Burst", b.Burst)
+	if b := p.Budget; b != nil && (!finite(b.Ratio) || !finite(b.PerSecond) || b.Burst < 0) {
+		return budgetFlaw(b)
+	}
+	if len(p.Rules) > 0 {
+		if f := checkRules(p.Rules); f != nil {
+			return f
 		}
 	}
-	if f := checkBackoff(p.Backoff); f != nil || len(p.Rules) == 0 {
-		return f
+	if c, ok := p.Backoff.(Constant); p.Backoff == nil || ok && c >= 0 {
+		return nil // spares the simplest policies a call
 	}
-	return checkRules(p.Rules)
+	return checkBackoff(p.Backoff)
+}
+
+func budgetFlaw(b *Budget) *flaw {
+	switch {
+	case !finite(b.Ratio):
+		return bad("Budget.Ratio", b.Ratio, "finite")
+	case !finite(b.PerSecond):
+		return bad("Budget.PerSecond", b.PerSecond, "finite")
+	}
+	return negative("Budget.Burst", b.Burst)
 }
 
 func checkRules(rules []Rule) *flaw {
@@ -120,7 +128,7 @@ func checkSchedule(s Schedule) *flaw {
 	return nil
 }
 
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+func finite(x float64) bool { return !math.IsNaN(x * 0) } // Inf × 0 is NaN
 
 // A flaw is a field of a policy that holds a value it must not.
 type flaw struct{ field, value, want string }

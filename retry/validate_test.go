@@ -39,7 +39,10 @@ func TestAnInvalidPolicyNamesFieldAndValueAndNeverCallsFn(t *testing.T) {
 		"Budget.Burst is -1, want 0 or mo": {Budget: &retry.Budget{Burst: -1}},
 	} {
 		t.Run(want, func(t *testing.T) {
-			rec, fn := testutil.Record(&p), testutil.Fails()
+			fn := testutil.Fails()
+			testutil.Matches(t, retry.Run(t.Context(), p, fn.Run), retry.ErrInvalidPolicy)
+
+			rec := testutil.Record(&p)
 			err := retry.Run(t.Context(), p, fn.Run)
 
 			testutil.Matches(t, err, retry.ErrInvalidPolicy)

@@ -11,7 +11,18 @@ import "context"
 // through and is not retried.
 func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (T, error) {
 	var v T
-	err := p.run(ctx, func(ctx context.Context, _ int) (_ verdict, err error) {
+	var failed error
+	// Most calls succeed at once. Where all that the loop would do first is to
+	// call fn, a direct call takes half the time.
+	if p.quiet() && p.flaw() == nil && ctx.Err() == nil {
+		first, err := fn(ctx)
+		if err == nil {
+			p.Budget.earn()
+			return first, nil
+		}
+		v, failed = first, err
+	}
+	err := p.run(ctx, failed, func(ctx context.Context, _ int) (_ verdict, err error) {
 		v, err = fn(ctx)
 		return undecided, err
 	})
@@ -20,7 +31,6 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 
 // Run is [DoValue] for a function that has no result.
 func Run(ctx context.Context, p Policy, fn func(context.Context) error) error {
-	return p.run(ctx, func(ctx context.Context, _ int) (verdict, error) {
-		return undecided, fn(ctx)
-	})
+	_, err := DoValue(ctx, p, func(ctx context.Context) (struct{}, error) { return struct{}{}, fn(ctx) })
+	return err
 }

@@ -1,0 +1,18 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - durationcheck
+    - gocognit
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - wastedassign
+  settings:
+    gocognit:
+      min-complexity: 30
+  exclusions:
+    presets:
+      - std-error-handling

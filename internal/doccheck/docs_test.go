@@ -1,0 +1,73 @@
+// Package doccheck_test keeps the Markdown pages true to the code.
+package doccheck_test
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+)
+
+var (
+	root    = os.DirFS("../..")
+	goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
+	link    = regexp.MustCompile(`\]\(([^)#:\s]+)(?:#[^)]*)?\)`)
+	anyCode = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
+)
+
+// files returns the text of every file with the extension, by its path.
+func files(t *testing.T, ext string) map[string]string {
+	texts := map[string]string{}
+	testutil.OK(t, fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || path.Ext(name) != ext {
+			return err
+		}
+		text, err := fs.ReadFile(root, name)
+		texts[name] = string(text)
+		return err
+	}))
+	if len(texts) == 0 {
+		t.Fatalf("no %s files", ext)
+	}
+	return texts
+}
+
+// code returns text without comment lines, and with one space between words.
+func code(text string) string {
+	var words []string
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(strings.TrimSpace(line), "//") {
+			words = append(words, strings.Fields(line)...)
+		}
+	}
+	return " " + strings.Join(words, " ") + " "
+}
+
+// Every Go file is compiled by make test, so a block that is part of one is too.
+func TestEveryGoBlockIsPartOfAGoFile(t *testing.T) {
+	var compiled strings.Builder
+	for _, text := range files(t, ".go") {
+		compiled.WriteString(code(text))
+	}
+	for page, text := range files(t, ".md") {
+		for _, block := range goBlock.FindAllStringSubmatch(text, -1) {
+			if !strings.Contains(compiled.String(), code(block[1])) {
+				t.Errorf("%s: no Go file holds this block:\n%s", page, block[1])
+			}
+		}
+	}
+}
+
+func TestEveryRelativeLinkLeadsSomewhere(t *testing.T) {
+	for page, text := range files(t, ".md") {
+		for _, target := range link.FindAllStringSubmatch(anyCode.ReplaceAllString(text, ""), -1) {
+			if _, err := fs.Stat(root, path.Join(path.Dir(page), target[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
