@@ -158,7 +158,8 @@ func TestAnUncomparableErrorDoesNotPanic(t *testing.T) {
 	list := listError{errA}
 	p := retry.Policy{Attempts: 3, Backoff: noWait, If: retry.Any(retry.Is(list), retry.As[listError]())}
 	for _, failure := range []error{list, retry.Permanent(list), wrap(retry.Progress(retry.Permanent(list)))} {
-		testutil.Holds[listError](t, retry.Run(t.Context(), p, testutil.Always(failure).Run))
+		err := retry.Run(t.Context(), p, testutil.Always(failure).Run)
+		testutil.Equal(t, "error", testutil.Holds[listError](t, err), list)
 	}
 
 	ctx, cancel := context.WithCancelCause(t.Context())

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Unlimited, as [Policy.Attempts], leaves it to the context, MaxElapsed or the
+// Unlimited as [Policy.Attempts] leaves it to the context, MaxElapsed or the
 // error to end a call.
 const Unlimited int = math.MaxInt
 

@@ -35,8 +35,7 @@ func TestTransient(t *testing.T) {
 }
 
 func TestTransientKnowsRealSocketErrors(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testutil.OK(t, err)
+	listener := testutil.Listen(t)
 	client, err := net.Dial("tcp", listener.Addr().String())
 	testutil.OK(t, err)
 	defer client.Close()
@@ -49,8 +48,7 @@ func TestTransientKnowsRealSocketErrors(t *testing.T) {
 	_, faults["timeout"] = client.Read(make([]byte, 1))
 
 	testutil.OK(t, client.SetReadDeadline(time.Time{}))
-	testutil.OK(t, server.(*net.TCPConn).SetLinger(0))
-	testutil.OK(t, server.Close())
+	testutil.Reset(server)
 	_, faults["reset"] = client.Read(make([]byte, 1))
 	_, faults["write after reset"] = client.Write([]byte("x"))
 	_, faults["refused"] = net.Dial("tcp", listener.Addr().String())

@@ -37,7 +37,7 @@ func sameError(a, b error) bool {
 // Equal fails the test unless got equals want under [Options].
 func Equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(&want, &got, Options); diff != "" {
+	if diff := cmp.Diff([1]T{want}, [1]T{got}, Options); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -1,0 +1,87 @@
+package retrysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/retry"
+)
+
+var defaults = adapter.Defaults{
+	Attempts: 30,
+	If:       Transient,
+	Backoff:  retry.Exponential{Base: 10 * time.Millisecond},
+}
+
+// DoValue runs fn in a transaction and commits it, and tries again in a new one
+// for as long as p says to. It returns the value of the attempt that committed,
+// or the zero value and an error.
+//
+// A failed attempt is rolled back before the wait, and so is one that panics or
+// whose context has ended when fn returns. fn must return the error of every
+// statement, and must neither commit nor roll back. Whatever else it does is not
+// undone, and may be repeated.
+//
+// A failed COMMIT is known to have rolled back only if its error is a
+// [Conflict], an integrity violation, or the driver's word that the transaction
+// had already failed. Any other matches [retry.ErrOutcomeUnknown].
+func DoValue[X, T any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(context.Context, X) (T, error)) (T, error) {
+	defaults.Fill(&p)
+	return retry.DoValue(ctx, p, func(ctx context.Context) (T, error) { return transact(ctx, tx, fn) })
+}
+
+// Run is [DoValue] for a function that has no result.
+func Run[X any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(context.Context, X) error) error {
+	_, err := DoValue(ctx, p, tx, func(ctx context.Context, x X) (struct{}, error) { return struct{}{}, fn(ctx, x) })
+	return err
+}
+
+// transact makes one attempt.
+func transact[X, T any](ctx context.Context, tx Transactor[X], fn func(context.Context, X) (T, error)) (zero T, err error) {
+	var body struct {
+		value     T
+		err       error
+		succeeded bool
+	}
+	err = tx(ctx, func(x X) error {
+		if body.value, body.err = fn(ctx, x); body.err == nil {
+			body.err = ctxend.Err(ctx) // a rollback has a known outcome; a late COMMIT has not
+		}
+		body.succeeded = body.err == nil
+		return body.err
+	})
+	switch {
+	case !body.succeeded:
+		return zero, beforeCommit(err, body.err)
+	case err == nil:
+		return body.value, nil
+	case provesRollback(err):
+		return zero, err
+	}
+	return zero, adapter.Explain(errCommitUnknown, err)
+}
+
+var (
+	errCommitUnknown = fmt.Errorf("retrysql: commit: %w", retry.ErrOutcomeUnknown)
+	errSwallowed     = fmt.Errorf("retrysql: the Transactor returned nil for a body that failed: %w", retry.ErrOutcomeUnknown)
+	errNeverCalled   = errors.New("retrysql: the Transactor returned nil without calling its body")
+)
+
+// beforeCommit returns the error of an attempt whose body failed or never ran.
+// That is the Transactor's, unless the Transactor broke its contract.
+func beforeCommit(err, bodyErr error) error {
+	switch {
+	case err == nil && bodyErr == nil:
+		return errNeverCalled
+	case err == nil:
+		return adapter.Explain(errSwallowed, bodyErr)
+	case bodyErr != nil && reflect.ValueOf(bodyErr).Comparable() && !errors.Is(err, bodyErr):
+		return errors.Join(bodyErr, err)
+	}
+	return err
+}
