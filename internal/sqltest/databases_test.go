@@ -1,0 +1,191 @@
+package sqltest
+
+import (
+	"context"
+	"database/sql"
+	"io"
+	"log"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/internal/testutil/dbserver"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retrysql"
+)
+
+// A scenario is run once for each client of each database that lists it.
+type scenario struct {
+	name string
+	run  func(*testing.T, *env)
+}
+
+var (
+	everywhere = []scenario{
+		{"each attempt is a new transaction, and nothing is held in between", freshTransactions},
+		{"a panic rolls back and holds nothing", panicRollsBack},
+		{"an ended context rolls back", endedContextRollsBack},
+		{"a unique violation is the driver's own error", uniqueViolation},
+		{"a stale snapshot is retried", staleSnapshot},
+		{"a lock that is not granted is retried", lockNotGranted},
+		{"Rules and Budget limit real conflicts", rulesAndBudget},
+		{"transfers under the default policy", transfersWithBackoff},
+		{"transfers with no backoff", transfersWithoutBackoff},
+	}
+	onServers = []scenario{
+		{"a deadlock is retried", deadlock},
+		{"a swallowed error", swallowedError},
+		{"a connection cut inside fn is retried", cutInsideFn},
+		{"a COMMIT without an answer is never repeated", lostCommit},
+		{"calls recover from a restart", restartUnderLoad},
+	}
+	deferredConstraint = scenario{"a constraint that fails at COMMIT has a known outcome", constraintAtCommit}
+)
+
+func TestPostgreSQL(t *testing.T) {
+	db := database{
+		server: dbserver.Postgres(t), dsn: dbserver.PostgresDSN, driver: "pgx",
+		shortLockWait: []string{"SET LOCAL lock_timeout = '10ms'"},
+	}
+	scenarios := slices.Concat(everywhere, onServers, []scenario{
+		deferredConstraint,
+		{"a serialization failure at COMMIT is retried", writeSkew},
+		{"an unknown error at COMMIT is an unknown outcome", strangeErrorAtCommit},
+		{"a session that the server ends is retried", terminatedSession},
+	})
+	db.test(t, "guide", viaSQL("pgx"), []scenario{{"a typed result", typedResult}, {"an idempotency key settles an unknown outcome", idempotencyKey}})
+	db.test(t, "pgx", viaPgx, scenarios)
+	db.test(t, "pgx through database-sql", viaSQL("pgx"), scenarios)
+	db.test(t, "GORM", viaGORM, scenarios)
+	db.waitsForCommit = true
+	db.test(t, "pq", viaSQL("postgres"), scenarios)
+	db.test(t, "sqlx", viaSQLX, scenarios)
+}
+
+func TestMariaDB(t *testing.T) {
+	testutil.OK(t, mysql.SetLogger(log.New(io.Discard, "", 0)))
+	db := database{
+		server: dbserver.MariaDB(t), dsn: dbserver.MariaDBDSN, driver: "mysql",
+		shortLockWait:    []string{"SET innodb_lock_wait_timeout = 0"},
+		strictSnapshots:  []string{"SET innodb_snapshot_isolation = ON"},
+		keepsPartialWork: true, waitsForCommit: true,
+	}
+	db.test(t, "mysql", viaSQL("mysql"), slices.Concat(everywhere, onServers))
+
+	db.dsn = func(addr string) string { return dbserver.MariaDBDSN(addr) + "?readTimeout=" + patience.String() }
+	db.waitsForCommit = false
+	db.test(t, "mysql with readTimeout", viaSQL("mysql"), []scenario{{"a COMMIT without an answer is never repeated", lostCommit}})
+}
+
+func TestSQLite(t *testing.T) {
+	// With no busy timeout, every contended lock is a BUSY that is ours to retry.
+	for driver, options := range map[string]string{
+		"sqlite":  "?_pragma=busy_timeout(0)&_pragma=foreign_keys(1)&_pragma=synchronous(0)",
+		"sqlite3": "?_busy_timeout=0&_foreign_keys=1&_sync=0",
+	} {
+		inNewFile := func(journal string) database {
+			dsn := "file:" + filepath.Join(t.TempDir(), "db") + options
+			_, err := openDB(t, driver, dsn).Exec("PRAGMA journal_mode = " + journal)
+			testutil.OK(t, err)
+			return database{driver: driver, dsn: func(string) string { return dsn }}
+		}
+		inNewFile("WAL").test(t, driver, viaSQL(driver), slices.Concat(everywhere, []scenario{
+			deferredConstraint,
+			{"BUSY at BEGIN is retried", busyAtBegin},
+			{"plain LOCKED is not retried", tableLocked},
+		}))
+		inNewFile("DELETE").test(t, driver+" without WAL", viaSQL(driver), []scenario{{"BUSY at COMMIT is retried", busyAtCommit}})
+	}
+}
+
+type database struct {
+	server *dbserver.Server // nil for SQLite
+	dsn    func(addr string) string
+	driver string // for the pool that sets up, interferes and checks
+
+	shortLockWait    []string // makes a transaction give up on a lock soon
+	strictSnapshots  []string // makes it refuse to write a row that has changed since it began
+	keepsPartialWork bool     // a failed statement does not fail the transaction
+	waitsForCommit   bool     // the driver waits for COMMIT's reply even after ctx has ended
+}
+
+// env is a database with fresh tables, and one client of it.
+type env struct {
+	database
+	client
+	open  opener
+	other *sql.DB
+}
+
+const (
+	accounts       = 4
+	openingBalance = 1000
+)
+
+func (db database) test(t *testing.T, name string, open opener, scenarios []scenario) {
+	for _, s := range scenarios {
+		t.Run(name+"/"+s.name, func(t *testing.T) {
+			e := &env{database: db, open: open, other: openDB(t, db.driver, db.directDSN())}
+			e.client = open(t, db.directDSN(), sql.LevelRepeatableRead)
+			e.exec(t, "DROP TABLE IF EXISTS child", "DROP TABLE IF EXISTS accounts", "DROP TABLE IF EXISTS ledger",
+				"CREATE TABLE accounts (id INT PRIMARY KEY, balance INT NOT NULL)",
+				"CREATE TABLE ledger (id INT NOT NULL)", // has no key, so a double write would show
+				"INSERT INTO accounts VALUES (0, 1000), (1, 1000), (2, 1000), (3, 1000)")
+			s.run(t, e)
+		})
+	}
+}
+
+func (db database) directDSN() string {
+	if db.server == nil {
+		return db.dsn("")
+	}
+	return db.dsn(db.server.Addr)
+}
+
+func (e *env) exec(t *testing.T, queries ...string) {
+	t.Helper()
+	for _, query := range queries {
+		_, err := e.other.Exec(query)
+		testutil.OK(t, err)
+	}
+}
+
+func (e *env) number(t *testing.T, query string) (n int) {
+	t.Helper()
+	testutil.OK(t, e.other.QueryRow(query).Scan(&n))
+	return n
+}
+
+// begin starts a rival transaction, and runs queries in it.
+func (e *env) begin(t *testing.T, level sql.IsolationLevel, queries ...string) *sql.Tx {
+	t.Helper()
+	tx, err := e.other.BeginTx(t.Context(), &sql.TxOptions{Isolation: level})
+	testutil.OK(t, err)
+	testutil.OK(t, sqlSession(tx).run(t.Context(), queries...))
+	return tx
+}
+
+const (
+	write       = "INSERT INTO ledger VALUES (1)"
+	countWrites = "SELECT COUNT(*) FROM ledger"
+	deposit     = "UPDATE accounts SET balance = balance + 1 WHERE id = 0"
+	balance     = "SELECT balance FROM accounts WHERE id = 0"
+)
+
+// try runs fn through retrysql, and returns what fn returned in each attempt.
+func (c client) try(ctx context.Context, p retry.Policy, fn func(ctx context.Context, s session, attempt int) error) (fromFn []error, err error) {
+	err = retrysql.Run(ctx, p, c.tx, func(ctx context.Context, s session) error {
+		fromFn = append(fromFn, fn(ctx, s, len(fromFn)+1))
+		return fromFn[len(fromFn)-1]
+	})
+	return fromFn, err
+}
+
+// running returns an fn that runs the same queries in each attempt.
+func running(queries ...string) func(context.Context, session, int) error {
+	return func(ctx context.Context, s session, _ int) error { return s.run(ctx, queries...) }
+}

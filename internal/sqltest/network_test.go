@@ -1,0 +1,65 @@
+package sqltest
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"testing"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+)
+
+const commitMessage = `(?i)\bcommit\b`
+
+func cutInsideFn(t *testing.T, e *env) {
+	for _, f := range []fault{dropped, replyCut, replyReset} {
+		t.Run(string(f), func(t *testing.T) {
+			e.exec(t, "DELETE FROM ledger")
+			proxy := newProxy(t, e.server.Addr, "UPDATE", f)
+
+			fromFn, err := e.open(t, e.dsn(proxy.addr), sql.LevelDefault).try(t.Context(), retry.Policy{}, running(write, deposit))
+
+			testutil.OK(t, err)
+			testutil.Equal(t, "attempts and writes", []int{len(fromFn), e.number(t, countWrites)}, []int{2, 1})
+		})
+	}
+}
+
+func lostCommit(t *testing.T, e *env) {
+	for f, applied := range map[fault]int{dropped: 0, replyCut: 1, replyReset: 1, replyLate: 1} {
+		t.Run(string(f), func(t *testing.T) {
+			e.exec(t, "DELETE FROM ledger")
+			proxy := newProxy(t, e.server.Addr, commitMessage, f)
+			c := e.open(t, e.dsn(proxy.addr), sql.LevelDefault)
+
+			err := retry.Run(t.Context(), retry.Policy{}, func(ctx context.Context) error {
+				_, err := c.try(ctx, retry.Policy{If: retry.All(), AttemptTimeout: patience}, func(ctx context.Context, s session, _ int) error {
+					testutil.Equal(t, "fn runs after COMMIT was sent", proxy.fired.Load(), false)
+					return s.run(ctx, write)
+				})
+				return err
+			})
+
+			if f == replyLate && e.waitsForCommit {
+				testutil.OK(t, err) // the reply did come, so the outcome is known
+			} else {
+				testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+			}
+			testutil.Equal(t, "writes", e.number(t, countWrites), applied)
+		})
+	}
+}
+
+func terminatedSession(t *testing.T, e *env) {
+	fromFn, err := e.try(t.Context(), retry.Policy{}, func(ctx context.Context, s session, attempt int) error {
+		var pid int
+		testutil.OK(t, s.scan(ctx, "SELECT pg_backend_pid()", &pid))
+		if attempt == 1 {
+			e.exec(t, fmt.Sprintf("SELECT pg_terminate_backend(%d, 10000)", pid))
+		}
+		return s.run(ctx, write)
+	})
+	testutil.OK(t, err)
+	testutil.Equal(t, "attempts and writes", []int{len(fromFn), e.number(t, countWrites)}, []int{2, 1})
+}
