@@ -41,13 +41,6 @@ func TestCallsDoNotAllocate(t *testing.T) {
 	}
 }
 
-func liveHeap() int64 {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 func TestAMillionFailuresTakeFlatMemory(t *testing.T) {
 	const failures = 1_000_000
 	var early, late int64
@@ -55,9 +48,9 @@ func TestAMillionFailuresTakeFlatMemory(t *testing.T) {
 		func(_ context.Context, attempt int) (int, bool, error) {
 			switch attempt {
 			case 100:
-				early = liveHeap()
+				early = testutil.LiveHeap()
 			case failures:
-				late = liveHeap()
+				late = testutil.LiveHeap()
 			}
 			return 0, true, &codeError{attempt}
 		})
@@ -110,9 +103,9 @@ func TestNothingOutlivesACall(t *testing.T) {
 			}
 		}
 		calls()
-		before := liveHeap()
+		before := testutil.LiveHeap()
 		calls()
-		if grown := liveHeap() - before; grown > 200<<10 {
+		if grown := testutil.LiveHeap() - before; grown > 200<<10 {
 			t.Errorf("the heap grew by %d bytes", grown)
 		}
 	})

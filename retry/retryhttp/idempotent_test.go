@@ -1,0 +1,209 @@
+package retryhttp_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
+)
+
+func (s *server) post(t *testing.T) *http.Request {
+	return request(t, http.MethodPost, s.URL, strings.NewReader("order"))
+}
+
+func logSays(t *testing.T, rec *testutil.Recorder, why string) {
+	t.Helper()
+	if lines := rec.Lines(); len(lines) != 1 || !strings.Contains(lines[0], why) {
+		t.Errorf("the log is %q, want one record with %q", lines, why)
+	}
+}
+
+func TestAPOSTThatMayHaveBeenAppliedIsNeverSentAgain(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		for name, silence := range silences {
+			t.Run(name, func(t *testing.T) {
+				s := p.serve(t, ok, silence, ok)
+				s.transport.Policy.If, s.transport.Policy.AttemptTimeout = retry.All(), timeout
+				s.expect(t, s.get(t), isOK, 1) // so that the POST finds a used connection
+				rec := testutil.Record(&s.transport.Policy)
+
+				_, err := retry.DoValue(t.Context(), retry.Policy{}, func(context.Context) (answer, error) {
+					return fetch(s.transport, s.post(t))
+				})
+
+				testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+				testutil.Equal(t, "requests", s.requests.Load(), 2)
+				logSays(t, rec, "may have been sent")
+			})
+		}
+		t.Run("503", func(t *testing.T) {
+			s := p.serve(t, busy, ok)
+			s.transport.Policy.If = retry.All()
+			rec := testutil.Record(&s.transport.Policy)
+			s.expect(t, s.post(t), answer{503, "busy"}, 1)
+			logSays(t, rec, "not idempotent: HTTP 503")
+		})
+	})
+}
+
+func TestAPOSTIsRetriedIfItWasNeverSentOrGotA429(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, reply(429, ""), ok)
+		s.refuseWhen(t, once())
+		var ownTrace atomic.Int64
+		req := s.post(t)
+		req = req.WithContext(httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
+			GotConn: func(httptrace.GotConnInfo) { ownTrace.Add(1) },
+		}))
+		s.expect(t, req, isOK, 2)
+		testutil.Equal(t, "connections that the caller's own trace saw", ownTrace.Load(), 2)
+	})
+}
+
+func TestAPOSTThatWasNeverSentHasAKnownOutcome(t *testing.T) {
+	s := protocol(1).serve(t, ok)
+	s.refuseWhen(t, func() bool { return true })
+	_, err := fetch(s.transport, s.post(t))
+	testutil.Matches(t, err, retry.ErrMaxAttempts)
+	testutil.Misses(t, err, retry.ErrOutcomeUnknown)
+}
+
+func TestProofThatNothingWasSent(t *testing.T) {
+	t.Run("does not carry over from an earlier attempt", func(t *testing.T) {
+		s := protocol(1).serve(t, cut, ok)
+		s.refuseWhen(t, once())
+		_, err := fetch(s.transport, s.post(t))
+		testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+	})
+	t.Run("is not given by a dial error", func(t *testing.T) {
+		// net/http itself replays a keyed request when a used connection dies.
+		s := protocol(1).serve(t, ok, cut, ok)
+		s.refuseWhen(t, func() bool { return s.requests.Load() == 2 })
+		s.transport.Idempotent = func(*http.Request) bool { return false }
+		s.expect(t, s.get(t), isOK, 1)
+		req := s.post(t)
+		req.Header.Set("Idempotency-Key", "1")
+
+		_, err := fetch(s.transport, req)
+		testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+		testutil.Equal(t, "the failing step", testutil.Holds[*net.OpError](t, err).Op, "dial")
+	})
+	t.Run("is not given by a silent trace", func(t *testing.T) {
+		base := roundTripFunc(func(*http.Request) (*http.Response, error) {
+			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+		})
+		_, err := fetch(&retryhttp.Transport{Base: base}, request(t, http.MethodPost, fakeURL, nil))
+		testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+	})
+}
+
+func TestWhichRequestsAreIdempotent(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		for _, tc := range []struct {
+			method   string
+			header   http.Header
+			verdict  func(*http.Request) bool
+			requests int64
+		}{
+			{"", nil, nil, 2}, {"HEAD", nil, nil, 2}, {"OPTIONS", nil, nil, 2}, {"TRACE", nil, nil, 2},
+			{"PUT", nil, nil, 2}, {"DELETE", nil, nil, 2},
+			{"POST", nil, nil, 1}, {"PATCH", nil, nil, 1}, {"LOCK", nil, nil, 1},
+			{"POST", http.Header{"Idempotency-Key": {"1"}}, nil, 2},
+			{"POST", http.Header{"idempotency-key": {"1"}}, nil, 2},
+			{"PATCH", http.Header{"X-Idempotency-Key": nil}, nil, 2},
+			{"POST", nil, func(*http.Request) bool { return true }, 2},
+			{"GET", nil, func(*http.Request) bool { return false }, 1},
+		} {
+			s := p.serve(t, busy, ok)
+			s.transport.Idempotent = tc.verdict
+			req := s.get(t)
+			req.Method, req.Header = tc.method, tc.header
+			if _, err := fetch(s.transport, req); err != nil || s.requests.Load() != tc.requests {
+				t.Errorf("%q with %v: %d requests, then %v", tc.method, tc.header, s.requests.Load(), err)
+			}
+		}
+	})
+}
+
+// faultyShop applies orders, with a fault before, during or after half of them.
+func faultyShop(arrivals, applied *counter) http.HandlerFunc {
+	faults := []http.HandlerFunc{cut, reset, abort, busy, reply(500, "")}
+	return func(w http.ResponseWriter, r *http.Request) {
+		order := r.URL.RawQuery
+		id, _ := strconv.ParseUint(order, 10, 64)
+		dice := rand.New(rand.NewPCG(id, uint64(arrivals.add(order))))
+		when, fault := dice.IntN(8), faults[dice.IntN(len(faults))]
+		switch when {
+		case 0:
+			reply(429, "", "Connection", "close")(w, r)
+		case 1:
+			fault(w, r)
+		case 2:
+			_, _ = io.CopyN(io.Discard, r.Body, 2)
+			applied.add(order)
+			fault(w, r)
+		case 3:
+			_, _ = io.Copy(io.Discard, r.Body)
+			applied.add(order)
+			fault(w, r)
+		default:
+			applied.add(order)
+			ok(w, r)
+		}
+	}
+}
+
+func TestNoneOfAThousandPOSTsIsAppliedTwice(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		const senders, posts = 4, 1000
+		var arrivals, applied, neverSent, outcomes counter
+		var dials atomic.Int64
+		s := p.serve(t, faultyShop(&arrivals, &applied))
+		s.refuseWhen(t, func() bool { return dials.Add(1)%3 == 0 })
+		s.transport.Policy.If = retry.All()
+		rec := testutil.Record(&s.transport.Policy)
+
+		var wg sync.WaitGroup
+		for sender := range senders {
+			wg.Go(func() {
+				for id := sender; id < posts; id += senders {
+					order := strconv.Itoa(id)
+					resp, err := s.transport.RoundTrip(request(t, http.MethodPost, s.URL+"?"+order, strings.NewReader("an order")))
+					switch {
+					case err == nil:
+						_ = resp.Body.Close()
+						outcomes.add(resp.Status)
+					case errors.Is(err, retry.ErrOutcomeUnknown):
+						outcomes.add("unknown")
+					default:
+						neverSent.add(order)
+					}
+				}
+			})
+		}
+		wg.Wait()
+		s.Close()
+
+		for order, times := range applied.n {
+			testutil.Equal(t, "times order "+order+" was applied", times, 1)
+			testutil.Equal(t, "order "+order+" was said never to have been sent", neverSent.n[order], 0)
+		}
+		t.Logf("%d applied, %d retries, outcomes %v", len(applied.n), len(rec.Retries), outcomes.n)
+		if len(rec.Retries) < 100 || outcomes.n["unknown"] < 100 || outcomes.n["200 OK"] < 100 {
+			t.Error("want at least 100 each of retries, unknown outcomes and successes")
+		}
+	})
+}

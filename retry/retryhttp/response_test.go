@@ -1,0 +1,274 @@
+package retryhttp_test
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
+)
+
+// fakeURL is for a Base that opens no socket.
+const fakeURL = "http://fake.invalid"
+
+func TestHoweverRetryingEndsTheResponseIsWhole(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		now, later := retry.Constant(0), retry.Constant(time.Hour)
+		for name, tc := range map[string]struct {
+			policy     retry.Policy
+			retryAfter string
+			ending     error
+		}{
+			"refused":       {retry.Policy{If: retry.Any()}, "", nil},
+			"attempts":      {retry.Policy{Backoff: now}, "", retry.ErrMaxAttempts},
+			"MaxRetryAfter": {retry.Policy{}, "61", retry.ErrMaxRetryAfter},
+			"MaxElapsed":    {retry.Policy{Backoff: later, MaxElapsed: time.Minute}, "", retry.ErrMaxElapsed},
+			"deadline":      {retry.Policy{Backoff: later}, "", retry.ErrDeadlineTooNear},
+			"budget":        {retry.Policy{Backoff: now, Budget: &retry.Budget{Burst: 1, PerSecond: -1}}, "", retry.ErrBudgetSpent},
+		} {
+			for _, attemptTimeout := range []time.Duration{0, time.Minute} {
+				t.Run(name, func(t *testing.T) {
+					s := p.serve(t, reply(503, megabyte, "Retry-After", tc.retryAfter))
+					s.transport.Policy = tc.policy
+					s.transport.Policy.AttemptTimeout = attemptTimeout
+					rec := testutil.Record(&s.transport.Policy)
+					ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+					defer cancel()
+
+					got, err := fetch(s.transport, s.get(t).WithContext(ctx))
+
+					testutil.OK(t, err)
+					testutil.Equal(t, "whole", got == answer{503, megabyte}, true)
+					testutil.Equal(t, "OnDone sees the status", retryhttp.Status(503)(rec.Done[0].Err), true)
+					if tc.ending != nil {
+						testutil.Matches(t, rec.Done[0].Err, tc.ending)
+					}
+				})
+			}
+		}
+	})
+}
+
+func TestALargeBodyOutlivesAttemptTimeout(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, megabyte)
+			time.Sleep(2 * timeout)
+			_, _ = io.WriteString(w, megabyte)
+		})
+		s.transport.Policy.AttemptTimeout = timeout
+		got, err := fetch(s.transport, s.get(t))
+		testutil.OK(t, err)
+		testutil.Equal(t, "length", len(got.Body), 2<<20)
+	})
+}
+
+func TestTheBodyStillEndsWithTheCallersContext(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, stalled(200))
+		s.transport.Policy.AttemptTimeout = time.Minute
+		ctx, cancel := context.WithCancel(t.Context())
+		resp, err := s.transport.RoundTrip(s.get(t).WithContext(ctx))
+		testutil.OK(t, err)
+		defer resp.Body.Close()
+		cancel()
+		_, err = io.ReadAll(resp.Body)
+		testutil.Matches(t, err, context.Canceled)
+	})
+}
+
+// echoAtEOF upgrades, and sends back all it got once the client has half closed.
+func echoAtEOF(w http.ResponseWriter, _ *http.Request) {
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(err)
+	}
+	defer conn.Close()
+	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+	got, _ := io.ReadAll(buffered)
+	_, _ = conn.Write(got)
+}
+
+// reverseProxy returns the URL of a proxy that reaches s through its Transport.
+func (s *server) reverseProxy(t *testing.T) string {
+	target, err := url.Parse(s.URL)
+	testutil.OK(t, err)
+	front := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport: s.transport,
+	})
+	t.Cleanup(front.Close)
+	return front.URL
+}
+
+func TestAnUpgradeOutlivesAttemptTimeout(t *testing.T) {
+	for _, route := range []string{"direct", "through ReverseProxy"} {
+		t.Run(route, func(t *testing.T) {
+			s := protocol(1).serve(t, busy, echoAtEOF)
+			s.transport.Policy.AttemptTimeout = timeout
+			rt, req := http.RoundTripper(s.transport), s.get(t)
+			if route != "direct" {
+				rt, req = s.base, request(t, http.MethodGet, s.reverseProxy(t), nil)
+			}
+			req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}}
+			resp, err := rt.RoundTrip(req)
+			testutil.OK(t, err)
+			defer resp.Body.Close()
+
+			time.Sleep(2 * timeout)
+			_, err = io.WriteString(resp.Body.(io.Writer), "ping")
+			testutil.OK(t, err)
+			testutil.OK(t, resp.Body.(interface{ CloseWrite() error }).CloseWrite())
+			got, err := io.ReadAll(resp.Body)
+			testutil.OK(t, err)
+			testutil.Equal(t, "echo", string(got), "ping")
+		})
+	}
+}
+
+func TestUnderReverseProxyOnlyABodilessRequestIsRetried(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, cut, busy, ok, busy, ok)
+		front := s.reverseProxy(t)
+		s.transport = &retryhttp.Transport{Base: s.base, Policy: retry.Policy{Attempts: 1}} // for the hop to the proxy
+
+		s.expect(t, request(t, http.MethodGet, front, nil), isOK, 3)
+		s.expect(t, request(t, http.MethodPut, front, strings.NewReader("x")), answer{503, "busy"}, 4)
+	})
+}
+
+func TestDiscardedResponsesAreClosedAndTheirConnectionReused(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		for _, attemptTimeout := range []time.Duration{0, time.Minute} {
+			s := p.serve(t, reply(503, megabyte[:64<<10]))
+			var open atomic.Int64
+			s.transport.Base = roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				resp, err := s.base.RoundTrip(req)
+				testutil.OK(t, err)
+				body := resp.Body
+				testutil.Equal(t, "responses open", open.Add(1), 1)
+				resp.Body = &spiedBody{Reader: body, onClose: func() { open.Add(-1); _ = body.Close() }}
+				return resp, nil
+			})
+			s.transport.Policy.Attempts, s.transport.Policy.AttemptTimeout = 100, attemptTimeout
+
+			s.expect(t, s.get(t), answer{503, megabyte[:64<<10]}, 100)
+			if conns := s.conns.Load(); conns > 2 {
+				t.Errorf("%d connections", conns)
+			}
+		}
+	})
+}
+
+// stalled sends headers, and then nothing.
+func stalled(status int) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(status)
+		_ = http.NewResponseController(w).Flush()
+		hang(w, r)
+	}
+}
+
+func endless(w http.ResponseWriter, _ *http.Request) {
+	w.WriteHeader(http.StatusServiceUnavailable)
+	_, _ = io.Copy(w, zeros{})
+}
+
+func TestAStalledOrEndlessErrorBodyIsLetGo(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, stalled(503), endless, ok)
+		s.expect(t, s.get(t), isOK, 3)
+	})
+}
+
+// fake answers 503 with body, and then 200.
+func fake(body io.ReadCloser, header http.Header) *retryhttp.Transport {
+	first := once()
+	return &retryhttp.Transport{
+		Policy: retry.Policy{Backoff: retry.Constant(0)},
+		Base: roundTripFunc(func(*http.Request) (*http.Response, error) {
+			if first() {
+				return &http.Response{StatusCode: 503, Header: header, Body: body}, nil
+			}
+			return &http.Response{StatusCode: 200, Body: http.NoBody}, nil
+		}),
+	}
+}
+
+func TestTheBoundsOfADrain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stall, _ := io.Pipe()
+		start := time.Now()
+		_, err := fetch(fake(stall, nil), request(t, http.MethodGet, fakeURL, nil))
+		testutil.OK(t, err)
+		testutil.Equal(t, "time taken", time.Since(start), 100*time.Millisecond)
+
+		long := strings.NewReader(megabyte)
+		_, err = fetch(fake(io.NopCloser(long), nil), request(t, http.MethodGet, fakeURL, nil))
+		testutil.OK(t, err)
+		testutil.Equal(t, "KiB read", (len(megabyte)-long.Len())>>10, 256)
+	})
+}
+
+func TestARetryThatCannotStartGivesAnErrorAndNoResponse(t *testing.T) {
+	for _, reason := range []error{context.Canceled, retry.ErrMaxElapsed} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			body := &spiedBody{Reader: strings.NewReader("busy")}
+			transport := fake(body, nil)
+			transport.Policy.MaxElapsed = time.Second
+			transport.Policy.OnRetry = func(context.Context, retry.Event) {
+				if time.Sleep(time.Minute); reason == context.Canceled {
+					cancel()
+				}
+			}
+
+			resp, err := transport.RoundTrip(request(t, http.MethodGet, fakeURL, nil).WithContext(ctx))
+
+			testutil.Matches(t, err, reason)
+			testutil.Equal(t, "no response, body closed, status kept",
+				[]bool{resp == nil, body.closed.Load(), retryhttp.Status(503)(err)}, []bool{true, true, true})
+		})
+	}
+}
+
+func TestAResponseThatComesAfterAttemptTimeoutIsClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body := &spiedBody{Reader: strings.NewReader("late")}
+		_, err := fetch(&retryhttp.Transport{
+			Policy: retry.Policy{Attempts: 1, AttemptTimeout: time.Second},
+			Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				<-req.Context().Done()
+				return &http.Response{StatusCode: 200, Body: body}, nil
+			}),
+		}, request(t, http.MethodGet, fakeURL, nil))
+		testutil.Matches(t, err, retry.ErrAttemptTimeout, context.DeadlineExceeded)
+		testutil.Equal(t, "closed", body.closed.Load(), true)
+	})
+}
+
+func TestClosingTheBodyReleasesItsContext(t *testing.T) {
+	var ctx context.Context
+	resp, err := (&retryhttp.Transport{
+		Policy: retry.Policy{AttemptTimeout: time.Minute},
+		Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			ctx = req.Context()
+			return &http.Response{StatusCode: 200, Body: io.NopCloser(zeros{})}, nil
+		}),
+	}).RoundTrip(request(t, http.MethodGet, fakeURL, nil))
+	testutil.OK(t, err)
+	testutil.OK(t, ctx.Err())
+	testutil.OK(t, resp.Body.Close())
+	testutil.Matches(t, ctx.Err(), context.Canceled)
+}

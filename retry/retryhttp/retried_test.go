@@ -1,0 +1,176 @@
+package retryhttp_test
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"testing"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
+)
+
+func TestTheZeroTransportWorks(t *testing.T) {
+	s := protocol(1).serve(t, busy)
+	s.transport = &retryhttp.Transport{}
+	s.expect(t, s.get(t), answer{503, "busy"}, 4)
+
+	s.transport.CloseIdleConnections()
+	s.transport.Policy.Attempts = 1
+	s.expect(t, s.get(t), answer{503, "busy"}, 5)
+	testutil.Equal(t, "connections", s.conns.Load(), 2)
+}
+
+func TestOnlyTheDefaultStatusesAreRetried(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		for _, code := range []int{201, 400, 401, 404, 408, 409, 425, 429, 500, 501, 502, 503, 504, 505} {
+			s := p.serve(t, reply(code, "first"), ok)
+			if slices.Contains([]int{408, 429, 500, 502, 503, 504}, code) {
+				s.expect(t, s.get(t), isOK, 2)
+			} else {
+				s.expect(t, s.get(t), answer{code, "first"}, 1)
+			}
+		}
+	})
+}
+
+func TestNetworkFaultsAreRetried(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		for name, silence := range silences {
+			t.Run(name, func(t *testing.T) {
+				s := p.serve(t, silence, ok)
+				s.transport.Policy.AttemptTimeout = timeout
+				rec := testutil.Record(&s.transport.Policy)
+				s.expect(t, s.get(t), isOK, 2)
+				testutil.Equal(t, "retries that were ours", len(rec.Retries), 1)
+			})
+		}
+		t.Run("refused", func(t *testing.T) {
+			s := p.serve(t, ok)
+			s.refuseWhen(t, once())
+			s.expect(t, s.get(t), isOK, 1)
+		})
+	})
+}
+
+func TestATimeoutIsStillOneToURLError(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		for name, limit := range map[string]func(*server){
+			"AttemptTimeout":        func(s *server) { s.transport.Policy.AttemptTimeout = timeout },
+			"ResponseHeaderTimeout": func(s *server) { s.base.ResponseHeaderTimeout = timeout },
+		} {
+			for method, want := range map[string]error{"GET": retry.ErrMaxAttempts, "POST": retry.ErrOutcomeUnknown} {
+				t.Run(name+"/"+method, func(t *testing.T) {
+					t.Parallel()
+					s := p.serve(t, hang)
+					s.transport.Policy.Attempts = 2
+					limit(s)
+					_, err := fetch(s.transport, request(t, method, s.URL, nil))
+					testutil.Matches(t, err, want)
+					if p == 1 || name == "AttemptTimeout" { // HTTP/2's own header timeout does not match it
+						testutil.Matches(t, err, context.DeadlineExceeded)
+					}
+					testutil.Equal(t, "Timeout", testutil.Holds[*url.Error](t, err).Timeout(), true)
+				})
+			}
+		}
+	})
+}
+
+// noSuchHost is a resolver whose server, on loopback, knows no name.
+func noSuchHost(t *testing.T) *net.Resolver {
+	dns, err := net.ListenPacket("udp", "127.0.0.1:0")
+	testutil.OK(t, err)
+	t.Cleanup(func() { _ = dns.Close() })
+	go func() {
+		for message := make([]byte, 1500); ; {
+			n, from, err := dns.ReadFrom(message)
+			if err != nil {
+				return
+			}
+			message[2], message[3] = 0x81, 0x83 // the question again, as an answer of NXDOMAIN
+			_, _ = dns.WriteTo(message[:n], from)
+		}
+	}()
+	return &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return net.Dial("udp", dns.LocalAddr().String())
+	}}
+}
+
+func TestLastingFaultsAreNotRetried(t *testing.T) {
+	s := protocol(2).serve(t, ok)
+	wrongName := s.base.Clone()
+	wrongName.TLSClientConfig.ServerName = "other.invalid"
+	for name, tc := range map[string]struct {
+		base *http.Transport
+		url  string
+		is   retry.Matcher
+	}{
+		"unknown authority": {&http.Transport{}, s.URL, retry.As[*tls.CertificateVerificationError]()},
+		"wrong name":        {wrongName, s.URL, retry.As[x509.HostnameError]()},
+		"bad scheme":        {&http.Transport{}, "gopher://" + s.Listener.Addr().String(), retry.All()},
+		"unknown host": {
+			&http.Transport{DialContext: (&net.Dialer{Resolver: noSuchHost(t)}).DialContext}, "http://nowhere.invalid./",
+			retry.Where(func(e *net.DNSError) bool { return e.IsNotFound }),
+		},
+	} {
+		transport := &retryhttp.Transport{Base: tc.base}
+		rec := testutil.Record(&transport.Policy)
+		_, err := fetch(transport, request(t, http.MethodGet, tc.url, nil))
+		if !tc.is(err) || len(rec.Retries) > 0 {
+			t.Errorf("%s: %d retries, then %v", name, len(rec.Retries), err)
+		}
+	}
+}
+
+func TestABodyThatIsCutIsTransientToAnOuterLoop(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		for _, fault := range []http.HandlerFunc{cut, reset, abort} {
+			headersRead := make(chan struct{})
+			s := p.serve(t, func(w http.ResponseWriter, r *http.Request) {
+				_ = http.NewResponseController(w).Flush()
+				<-headersRead
+				fault(w, r)
+			})
+			resp, err := s.transport.RoundTrip(s.get(t))
+			testutil.OK(t, err)
+			close(headersRead)
+			_, err = io.ReadAll(resp.Body)
+			testutil.Equal(t, fmt.Sprintf("Transient(%v)", err), retryhttp.Transient(err), true)
+			_ = resp.Body.Close()
+		}
+	})
+}
+
+func TestTransientIsFalseFor(t *testing.T) {
+	for _, err := range []error{
+		nil, context.Canceled, errors.New("stream error: stream ID 1; PROTOCOL_ERROR"),
+		errors.Join(io.EOF, retry.ErrOutcomeUnknown), errors.Join(&retryhttp.StatusError{StatusCode: 503}, retry.ErrOutcomeUnknown),
+	} {
+		testutil.Equal(t, fmt.Sprint(err), retryhttp.Transient(err), false)
+	}
+}
+
+func TestIfRulesAndBudgetSeeStatuses(t *testing.T) {
+	overBoth(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, reply(409, ""), busy)
+		s.transport.Policy.If = retryhttp.Status(409)
+		s.expect(t, s.get(t), answer{503, "busy"}, 2)
+
+		s = p.serve(t, reply(429, ""), busy, reply(429, "slow down"), busy)
+		s.transport.Policy.Attempts = 10
+		s.transport.Policy.Rules = []retry.Rule{{If: retryhttp.Status(429), Attempts: 2}}
+		s.transport.Policy.Budget = &retry.Budget{Burst: 3, PerSecond: -1}
+		s.expect(t, s.get(t), answer{429, "slow down"}, 3)
+		s.expect(t, s.get(t), answer{503, "busy"}, 3+2)
+		s.expect(t, s.get(t), answer{503, "busy"}, 3+2+1)
+	})
+}

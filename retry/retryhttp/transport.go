@@ -1,0 +1,85 @@
+package retryhttp
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/retry"
+)
+
+var defaults = adapter.Defaults{Attempts: 4, If: Transient, MaxRetryAfter: time.Minute}
+
+// Transport retries the requests that it sends through Base. The zero value
+// works. Any number of goroutines may share one, as long as none changes it.
+type Transport struct {
+	// Base sends each attempt. Nil means http.DefaultTransport.
+	Base http.RoundTripper
+
+	// Policy has the package's defaults in its zero fields. Its matchers, hooks,
+	// log and budget see a response of 400 or more as a *StatusError. Its
+	// AttemptTimeout runs until the headers arrive; the body stays readable
+	// until it is closed.
+	Policy retry.Policy
+
+	// Idempotent reports whether a request does no harm if it is applied twice.
+	// Nil means GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and any request with
+	// an Idempotency-Key or X-Idempotency-Key header. As in net/http, a header
+	// entry with a nil value counts, and is not sent.
+	Idempotent func(*http.Request) bool
+}
+
+// RoundTrip sends req until it succeeds or the policy says to stop.
+//
+// When retrying ends on a response, of any status, RoundTrip returns it unread
+// and with a nil error. Once a response has been discarded for a retry that then
+// cannot start, it returns an error that holds that response's [*StatusError].
+//
+// Before a retry, up to 256 KiB of the discarded body is read, for up to 100 ms,
+// so that its connection can be used again. That time counts towards the wait.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	x := &exchange{transport: t, req: req, idempotent: t.isIdempotent(req)}
+	p := t.Policy
+	defaults.Fill(&p)
+	p.OnRetry = func(ctx context.Context, e retry.Event) {
+		x.discard(ctx)
+		if t.Policy.OnRetry != nil {
+			t.Policy.OnRetry(ctx, e)
+		}
+	}
+
+	_, err := retry.Do(req.Context(), p, x.attempt)
+	if x.resp != nil {
+		return x.resp, nil
+	}
+	if x.last == nil && req.Body != nil { // Base never got it, so closing it falls to us
+		_ = req.Body.Close()
+	}
+	return nil, err
+}
+
+// CloseIdleConnections closes Base's idle connections, if it has such a method.
+func (t *Transport) CloseIdleConnections() {
+	(&http.Client{Transport: t.Base}).CloseIdleConnections()
+}
+
+func (t *Transport) base() http.RoundTripper {
+	if t.Base == nil {
+		return http.DefaultTransport
+	}
+	return t.Base
+}
+
+func (t *Transport) isIdempotent(req *http.Request) bool {
+	if t.Idempotent != nil {
+		return t.Idempotent(req)
+	}
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+		return true
+	}
+	_, key := lookup(req.Header, "Idempotency-Key")
+	_, xKey := lookup(req.Header, "X-Idempotency-Key")
+	return key || xKey
+}
