@@ -1,0 +1,65 @@
+package retrygrpc_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retrygrpc"
+)
+
+func connect(target string) *grpc.ClientConn {
+	policy := retry.Policy{AttemptTimeout: 2 * time.Second, Budget: &retry.Budget{}}
+	conn, err := grpc.NewClient(target,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(policy)),
+		grpc.WithDisableRetry(),
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return conn
+}
+
+func ExampleUnaryClientInterceptor() {
+	server := start("127.0.0.1:0", unavailable, unavailable, ok)
+	defer server.Stop()
+	conn := connect(server.addr)
+	defer conn.Close()
+
+	reply, err := grpc_health_v1.NewHealthClient(conn).Check(context.Background(), &grpc_health_v1.HealthCheckRequest{})
+	fmt.Println(reply.GetStatus(), err, "after", server.calls(), "calls")
+	// Output: SERVING <nil> after 3 calls
+}
+
+func ExampleWithPolicy() {
+	server := start("127.0.0.1:0", unavailable, ok)
+	defer server.Stop()
+	conn := connect(server.addr)
+	defer conn.Close()
+	ctx, client, request := context.Background(), grpc_health_v1.NewHealthClient(conn), &grpc_health_v1.HealthCheckRequest{}
+
+	once := retrygrpc.WithPolicy(retry.Policy{Attempts: 1})
+	_, err := client.Check(ctx, request, once)
+
+	fmt.Println(status.Code(err), status.Convert(err).Message(), errors.Is(err, retry.ErrMaxAttempts))
+	// Output: Unavailable down true
+}
+
+func ExampleCodes() {
+	worthIt := retry.Any(
+		retrygrpc.Codes(codes.Unavailable, codes.ResourceExhausted),
+		retry.Is(retry.ErrAttemptTimeout),
+	)
+	fmt.Println(worthIt(status.Error(codes.ResourceExhausted, "quota")), worthIt(status.Error(codes.NotFound, "gone")))
+	// Output: true false
+}

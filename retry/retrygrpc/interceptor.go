@@ -1,0 +1,71 @@
+// Package retrygrpc retries unary gRPC calls.
+//
+//	conn, err := grpc.NewClient(target, credentials,
+//		grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(retry.Policy{})),
+//		grpc.WithDisableRetry(), // or a service config's retries multiply with these
+//	)
+//
+// Every method is taken to be idempotent: Unavailable and a timeout both leave
+// open whether the server ran the call. Call a method that is not idempotent
+// with [WithPolicy] and Attempts: 1.
+//
+// It is a module of its own, so that users of retry do not download gRPC.
+package retrygrpc
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/retry"
+)
+
+var defaults = adapter.Defaults{
+	Attempts:      4,
+	If:            retry.Any(Codes(codes.Unavailable), retry.Is(retry.ErrAttemptTimeout)),
+	MaxRetryAfter: time.Minute,
+}
+
+// UnaryClientInterceptor retries calls under p.
+//
+// Zero fields of p take these values: 4 attempts (unless MaxElapsed is set),
+// Unavailable or [retry.ErrAttemptTimeout] as If, a MaxRetryAfter of 1 minute,
+// and the full method as Name.
+//
+// The server's pushback and RetryInfo act as [retry.After]. Whatever If says, a
+// call is not retried after a negative or malformed pushback, or once response
+// headers have arrived.
+//
+// status.FromError of the result gives the last attempt's code, message and
+// details unchanged, or the context's code if the context ended. An invalid
+// policy is Internal. [errors.Is] and [errors.As] find the [*retry.Error] too.
+func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
+	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		c := newCall(p, opts)
+		defaults.Fill(&c.policy)
+		c.policy.Name = cmp.Or(c.policy.Name, method)
+
+		_, err := retry.Do(ctx, c.policy, func(ctx context.Context, attempt int) (_ struct{}, retryable bool, err error) {
+			retryable, err = c.judge(invoker(c.prepare(ctx, attempt), method, req, reply, cc, c.opts...))
+			return struct{}{}, retryable, err
+		})
+		err = withStatus(ctx, err, c.last)
+		for _, onFinish := range c.onFinish {
+			onFinish(err)
+		}
+		return err
+	}
+}
+
+// WithPolicy replaces the interceptor's whole policy for one call. Its zero
+// fields take the package's defaults, not the interceptor's values.
+func WithPolicy(p retry.Policy) grpc.CallOption { return &policyOption{policy: p} }
+
+type policyOption struct {
+	grpc.EmptyCallOption
+	policy retry.Policy
+}
