@@ -27,7 +27,7 @@ bench: ## Time retrykit beside its peers; CASE=text picks cases by title
 	go run -C internal/bench . $(CASE)
 
 simulate: ## Run the overload scenarios, and redraw the plots in docs/
-	go test -C internal/simulate -count=1 -v -plots ../../docs
+	go test -C internal/simulate -plots ../../docs
 
 api: ## Fail on an incompatible change since a release
 	go run -C internal/release . api

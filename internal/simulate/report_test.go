@@ -1,0 +1,108 @@
+package simulate
+
+import (
+	"flag"
+	"fmt"
+	"image/color"
+	"path/filepath"
+	"testing"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+)
+
+var plots = flag.String("plots", "", "run the peers too, print the figures, and draw the plots into this `folder`")
+
+func heading(title string) {
+	if *plots != "" {
+		fmt.Printf("\n%s\n", title)
+	}
+}
+
+func row(name, format string, args ...any) {
+	if *plots != "" {
+		fmt.Printf("  %-32s %s\n", name, fmt.Sprintf(format, args...))
+	}
+}
+
+var (
+	orange = color.RGBA{R: 213, G: 94, A: 255}
+	blue   = color.RGBA{G: 114, B: 178, A: 255}
+	grey   = color.Gray{Y: 150}
+)
+
+// A line has a value for each second.
+type line struct {
+	name   string
+	values []float64
+}
+
+func drawLines(t *testing.T, file, title, yLabel string, lines ...line) {
+	p := newPlot(title, yLabel)
+	p.X.Label.Text = "seconds"
+	p.X.Tick.Marker = plot.TickerFunc(func(_, end float64) (ticks []plot.Tick) {
+		for x := 0.0; x <= end; x += 10 {
+			ticks = append(ticks, plot.Tick{Value: x, Label: fmt.Sprint(x)})
+		}
+		return ticks
+	})
+	for i, l := range lines {
+		points := make(plotter.XYs, len(l.values))
+		for second, value := range l.values {
+			points[second] = plotter.XY{X: float64(second) + 0.5, Y: value}
+		}
+		drawn, err := plotter.NewLine(points)
+		testutil.OK(t, err)
+		drawn.Color, drawn.Width = []color.Color{orange, blue, color.Black}[i], 2
+		if i == 2 { // lies over the second for most of its way
+			drawn.Width, drawn.Dashes = 1, []vg.Length{4, 3}
+		}
+		p.Add(drawn)
+		p.Legend.Add(l.name, drawn)
+	}
+	p.X.Min = 0
+	save(t, p, file)
+}
+
+type bar struct {
+	name      string
+	ours, aws float64
+}
+
+func drawBars(t *testing.T, file, title, yLabel string, bars []bar) {
+	const width = 36
+	p := newPlot(title, yLabel)
+	var names []string
+	var ours, aws plotter.Values
+	for _, b := range bars {
+		names, ours, aws = append(names, b.name), append(ours, b.ours), append(aws, b.aws)
+	}
+	add := func(name string, values plotter.Values, c color.Color, offset vg.Length) {
+		chart, err := plotter.NewBarChart(values, width)
+		testutil.OK(t, err)
+		chart.Color, chart.Offset, chart.LineStyle.Width = c, offset, 0
+		p.Add(chart)
+		p.Legend.Add(name, chart)
+	}
+	add("retrykit", ours, blue, -width/2)
+	add("AWS's simulator", aws, grey, width/2)
+	p.NominalX(names...)
+	save(t, p, file)
+}
+
+func newPlot(title, yLabel string) *plot.Plot {
+	p := plot.New()
+	p.Title.Text, p.Y.Label.Text, p.Legend.Top = title, yLabel, true
+	return p
+}
+
+func save(t *testing.T, p *plot.Plot, file string) {
+	if *plots == "" {
+		return
+	}
+	p.Y.Min, p.Y.Max = 0, 1.15*p.Y.Max // room for the legend
+	testutil.OK(t, p.Save(18*vg.Centimeter, 9*vg.Centimeter, filepath.Join(*plots, file)))
+}
