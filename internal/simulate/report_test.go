@@ -43,12 +43,7 @@ type line struct {
 func drawLines(t *testing.T, file, title, yLabel string, lines ...line) {
 	p := newPlot(title, yLabel)
 	p.X.Label.Text = "seconds"
-	p.X.Tick.Marker = plot.TickerFunc(func(_, end float64) (ticks []plot.Tick) {
-		for x := 0.0; x <= end; x += 10 {
-			ticks = append(ticks, plot.Tick{Value: x, Label: fmt.Sprint(x)})
-		}
-		return ticks
-	})
+	p.X.Tick.Marker = every(10)
 	for i, l := range lines {
 		points := make(plotter.XYs, len(l.values))
 		for second, value := range l.values {
@@ -90,7 +85,17 @@ func drawBars(t *testing.T, file, title, yLabel string, bars []bar) {
 	add("retrykit", ours, blue, -width/2)
 	add("AWS's simulator", aws, grey, width/2)
 	p.NominalX(names...)
+	p.Y.Tick.Marker = every(500)
 	save(t, p, file)
+}
+
+func every(step float64) plot.TickerFunc {
+	return func(_, end float64) (ticks []plot.Tick) {
+		for at := 0.0; at <= end; at += step {
+			ticks = append(ticks, plot.Tick{Value: at, Label: fmt.Sprint(at)})
+		}
+		return ticks
+	}
 }
 
 func newPlot(title, yLabel string) *plot.Plot {

@@ -1,0 +1,19 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// # log
+	// level=INFO msg=retrying name=inventory attempt=1 error="HTTP 503 Service Unavailable" delay=50ms
+	// level=INFO msg=retrying name=inventory attempt=2 error="HTTP 503 Service Unavailable" delay=50ms
+	// level=DEBUG msg=succeeded name=inventory attempt=3 error=<nil> delay=0s
+	// # span
+	// check stock, status Unset
+	//   event retry error.type=*retryhttp.StatusError,retry.attempt=1,retry.name=inventory
+	//   event retry error.type=*retryhttp.StatusError,retry.attempt=2,retry.name=inventory
+	// # metrics
+	// retry.calls{retry.name=inventory,retry.outcome=success} 1
+	// retry.retries{error.type=*retryhttp.StatusError,retry.name=inventory} 2
+	// retry.call.duration{retry.name=inventory,retry.outcome=success} count 1
+	// retry.delay{error.type=*retryhttp.StatusError,retry.name=inventory} count 2
+}
