@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -37,37 +39,44 @@ func (c contest) entries() []entry {
 	return entries
 }
 
-// The entries take short turns, so that a change in the machine's speed falls
-// on all alike, and each is judged by its median turn.
+// The entries take short turns in random order, so that a change in the
+// machine's speed, and whatever the last turn left behind, falls on all alike.
 const (
-	turns = 201
-	turn  = 10 * time.Millisecond
+	turns = 1000
+	turn  = 2 * time.Millisecond
 )
 
 func (c contest) measure() []result {
 	entries := c.entries()
-	calls, times := make([]int, len(entries)), make([][]float64, len(entries))
+	results, calls := make([]result, len(entries)), make([]int, len(entries))
 	for i, e := range entries {
 		n := 16
-		for c.time(e, n) < turn {
-			n += n / 2
+		for c.time(e, n) < 20*turn {
+			n *= 2
 		}
-		calls[i] = n
+		before := memory().Mallocs
+		calls[i] = int(int64(n) * int64(turn) / int64(c.time(e, n)))
+		results[i] = result{name: e.name, allocs: float64(memory().Mallocs-before) / float64(n)}
 	}
-	for round := range turns {
-		for j := range entries {
-			i := (round + j) % len(entries)
+	times := make([][]float64, len(entries))
+	for range turns {
+		for _, i := range rand.Perm(len(entries)) {
 			times[i] = append(times[i], float64(c.time(entries[i], calls[i]))/float64(calls[i]))
 		}
 	}
-	results := make([]result, len(entries))
-	for i, e := range entries {
-		slices.Sort(times[i])
-		before := memory().Mallocs
-		c.time(e, calls[i])
-		results[i] = result{e.name, times[i][turns/2], float64(memory().Mallocs-before) / float64(calls[i])}
+	for i := range results {
+		results[i].ns = midmean(times[i])
 	}
 	return results
+}
+
+// midmean returns the mean of the middle half of xs.
+func midmean(xs []float64) (mean float64) {
+	middle := slices.Sorted(slices.Values(xs))[len(xs)/4 : len(xs)-len(xs)/4]
+	for _, x := range middle {
+		mean += x / float64(len(middle))
+	}
+	return mean
 }
 
 // time returns how long n calls take in all.
@@ -76,16 +85,18 @@ func (c contest) time(e entry, n int) time.Duration {
 	if c.parallel {
 		workers = runtime.GOMAXPROCS(0)
 	}
-	var wg sync.WaitGroup
-	start := time.Now()
-	for range workers {
-		wg.Go(func() {
-			for range n / workers {
-				e.call()
-			}
-		})
+	share := func() {
+		for range n / workers {
+			e.call()
+		}
 	}
-	wg.Wait()
+	var others sync.WaitGroup
+	start := time.Now()
+	for range workers - 1 {
+		others.Go(share)
+	}
+	share()
+	others.Wait()
 	return time.Since(start)
 }
 
@@ -96,7 +107,7 @@ func (c contest) report(results []result) {
 	}
 	base := results[len(results)-1]
 	if !c.ofFloor {
-		base = slices.MinFunc(results[1:1+len(c.peers)], func(a, b result) int { return int(1000 * (a.ns - b.ns)) })
+		base = slices.MinFunc(results[1:1+len(c.peers)], func(a, b result) int { return cmp.Compare(a.ns, b.ns) })
 	}
 	printRatio(results[0].ns/base.ns, base.name, c.bar)
 }

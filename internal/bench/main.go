@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -29,7 +30,7 @@ func main() {
 
 // contests returns every timed case. Their servers last as long as ctx.
 func contests(ctx context.Context) []contest {
-	return coreContests(ctx)
+	return slices.Concat(coreContests(ctx), []contest{sqlContest(ctx)}, httpContests(ctx), []contest{grpcContest(ctx)})
 }
 
 func must[T any](v T, err error) T {

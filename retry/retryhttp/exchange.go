@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptrace"
+	"sync"
 	"sync/atomic"
 
 	"github.com/retrykit/retrykit/internal/adapter"
@@ -27,6 +28,26 @@ type exchange struct {
 
 	resp *http.Response // of the last attempt, until it is discarded
 	last error          // of the last attempt that failed
+
+	onRetry func(context.Context, retry.Event) // discard, bound once for all reuses
+}
+
+// A hook would move its exchange to the heap, so exchanges are reused.
+var exchanges = sync.Pool{New: func() any {
+	x := new(exchange)
+	x.onRetry = x.discard
+	return x
+}}
+
+func newExchange(t *Transport, req *http.Request) *exchange {
+	x := exchanges.Get().(*exchange)
+	x.transport, x.req, x.idempotent = t, req, t.isIdempotent(req)
+	return x
+}
+
+func (x *exchange) release() {
+	*x = exchange{onRetry: x.onRetry}
+	exchanges.Put(x)
 }
 
 // attempt sends the request once, and vetoes a retry that would not be safe.
@@ -105,11 +126,15 @@ func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// discard lets go of the last response, once a retry is certain.
-func (x *exchange) discard(ctx context.Context) {
+// discard lets go of the last response once a retry is certain, and then calls
+// the user's hook.
+func (x *exchange) discard(ctx context.Context, e retry.Event) {
 	if x.resp != nil {
 		drain(ctx, x.resp.Body)
 		x.resp = nil
+	}
+	if hook := x.transport.Policy.OnRetry; hook != nil {
+		hook(ctx, e)
 	}
 }
 

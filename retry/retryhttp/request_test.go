@@ -202,3 +202,9 @@ func TestASloppyBaseCausesNoPanic(t *testing.T) {
 	testutil.OK(t, err)
 	testutil.Equal(t, "with a nil body", got, answer{Status: 503})
 }
+
+func TestAGETThatSucceedsAtOnceAllocatesNothing(t *testing.T) {
+	resp, req := &http.Response{StatusCode: 200, Body: http.NoBody}, request(t, http.MethodGet, fakeURL, nil)
+	transport := &retryhttp.Transport{Base: roundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil })}
+	testutil.Equal(t, "allocations", testing.AllocsPerRun(1000, func() { _, _ = transport.RoundTrip(req) }), 0)
+}

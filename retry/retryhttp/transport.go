@@ -1,7 +1,6 @@
 package retryhttp
 
 import (
-	"context"
 	"net/http"
 	"time"
 
@@ -39,15 +38,11 @@ type Transport struct {
 // Before a retry, up to 256 KiB of the discarded body is read, for up to 100 ms,
 // so that its connection can be used again. That time counts towards the wait.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := &exchange{transport: t, req: req, idempotent: t.isIdempotent(req)}
+	x := newExchange(t, req)
+	defer x.release()
 	p := t.Policy
 	defaults.Fill(&p)
-	p.OnRetry = func(ctx context.Context, e retry.Event) {
-		x.discard(ctx)
-		if t.Policy.OnRetry != nil {
-			t.Policy.OnRetry(ctx, e)
-		}
-	}
+	p.OnRetry = x.onRetry
 
 	_, err := retry.Do(req.Context(), p, x.attempt)
 	if x.resp != nil {
