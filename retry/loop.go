@@ -46,7 +46,8 @@ func (p *Policy) quiet() bool {
 // run checks that a call may begin, and makes it. failed, unless nil, is the
 // error of a first attempt that DoValue has made under a quiet policy.
 func (p *Policy) run(ctx context.Context, failed error, fn attemptFunc) error {
-	c := call{attempt: 1, deadline: ctxend.DeadlineOf(ctx)}
+	var c call // a literal would be built once and then copied
+	c.attempt, c.deadline = 1, ctxend.DeadlineOf(ctx)
 	if failed != nil {
 		return c.loop(ctx, p, fn, undecided, failed)
 	}

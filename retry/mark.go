@@ -100,7 +100,8 @@ func takeMarks(err error) (marks, error) {
 	return found, err
 }
 
-// readMarks works from the leaves up, so that a node overrules those beneath.
+// readMarks works from the leaves up, so that a node overrules those beneath. It
+// finds ErrOutcomeUnknown on the way, as errors.Is would in a second walk.
 func readMarks(err error) (found marks) {
 	switch e := err.(type) {
 	case interface{ Unwrap() error }:
@@ -109,9 +110,12 @@ func readMarks(err error) (found marks) {
 		for _, branch := range e.Unwrap() {
 			found = found.join(readMarks(branch))
 		}
+	case iser, aser, waitRequester:
+	default: // a plain leaf
+		return marks{unknown: err == ErrOutcomeUnknown}
 	}
-	if e, ok := err.(interface{ Is(error) bool }); err == ErrOutcomeUnknown || ok && e.Is(ErrOutcomeUnknown) {
-		found.unknown = true // as errors.Is would find, without a second walk
+	if e, ok := err.(iser); ok && e.Is(ErrOutcomeUnknown) {
+		found.unknown = true
 	}
 	switch e := err.(type) {
 	case *mark:

@@ -116,8 +116,11 @@ func checked(caller string, ms ...Matcher) []Matcher {
 	return slices.Clone(ms)
 }
 
-// aser is the optional method that [errors.As] consults.
-type aser interface{ As(target any) bool }
+// The optional methods that [errors.Is] and [errors.As] consult.
+type (
+	iser interface{ Is(target error) bool }
+	aser interface{ As(target any) bool }
+)
 
 // holds is errors.AsType that goes on past an E that fails pred.
 func holds[E error](err error, pred func(E) bool) bool {

@@ -20,9 +20,10 @@ func sqlContest(ctx context.Context) contest {
 		_, err := tx.ExecContext(ctx, "UPDATE counter SET n = n + 1")
 		return err
 	}
+	transactor := retrysql.Tx(db.BeginTx, nil)
 	return contest{
 		title: "SQL: a transaction with one UPDATE, on SQLite",
-		ours:  func() { check(retrysql.Run(ctx, retry.Policy{}, retrysql.Tx(db.BeginTx, nil), update)) },
+		ours:  func() { check(retrysql.Run(ctx, retry.Policy{}, transactor, update)) },
 		floor: entry{"hand-written", func() {
 			tx := must(db.BeginTx(ctx, nil))
 			check(update(ctx, tx))

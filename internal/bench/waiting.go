@@ -35,7 +35,7 @@ func reportWaiting(ctx context.Context) {
 		fmt.Printf("  %-28s %10.0f bytes a call, %d extra goroutines\n", name, bytes, extra)
 		return bytes
 	}
-	printRatio(line("retrykit", ours)/line("hand-written loop", hand), "hand-written loop", 1.5)
+	printRatio(line("retrykit", ours)/line("hand-written loop", hand), "hand-written loop", 0)
 }
 
 // whileWaiting returns the heap and stack that a waiting call holds, and how
