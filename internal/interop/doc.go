@@ -1,0 +1,3 @@
+// Package interop tests the adapters together with other people's middleware,
+// and with each other.
+package interop

@@ -1,0 +1,161 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	avast "github.com/avast/retry-go/v5"
+	"github.com/cenkalti/backoff/v7"
+	"github.com/hashicorp/go-retryablehttp"
+	"github.com/matryer/try"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
+)
+
+type (
+	User   int
+	loader func(context.Context) (User, error)
+	caller func(context.Context, loader) (User, error)
+)
+
+var errTooMany = errors.New("too many attempts")
+
+func beforeTry(ctx context.Context, load loader) (User, error) {
+	var user User
+	err := try.Do(func(attempt int) (bool, error) {
+		fmt.Println("attempt", attempt)
+		var err error
+		user, err = load(ctx)
+		return !errors.Is(err, fs.ErrNotExist), err
+	})
+	if try.IsMaxRetries(err) {
+		err = errTooMany
+	}
+	return user, err
+}
+
+func afterTry(ctx context.Context, load loader) (User, error) {
+	user, err := retry.Do(ctx, retry.Policy{}, func(ctx context.Context, attempt int) (User, bool, error) {
+		fmt.Println("attempt", attempt)
+		user, err := load(ctx)
+		return user, !errors.Is(err, fs.ErrNotExist), err
+	})
+	if errors.Is(err, retry.ErrMaxAttempts) {
+		err = errTooMany
+	}
+	return user, err
+}
+
+func beforeCenkalti(ctx context.Context, load loader) (User, error) {
+	return backoff.Retry(ctx, func() (User, error) {
+		user, err := load(ctx)
+		if errors.Is(err, fs.ErrNotExist) {
+			return user, backoff.Permanent(err)
+		}
+		return user, err
+	}, backoff.WithMaxTries(5))
+}
+
+func afterCenkalti(ctx context.Context, load loader) (User, error) {
+	return retry.DoValue(ctx, retry.Policy{
+		Attempts:   5,
+		If:         retry.Not(retry.Is(fs.ErrNotExist)),
+		Backoff:    retry.Exponential{Base: 500 * time.Millisecond, Factor: 1.5, Max: time.Minute},
+		MaxElapsed: 15 * time.Minute,
+	}, load)
+}
+
+func beforeAvast(ctx context.Context, load loader) (User, error) {
+	return avast.NewWithData[User](
+		avast.Context(ctx),
+		avast.Attempts(5),
+		avast.RetryIf(func(err error) bool { return !errors.Is(err, fs.ErrNotExist) }),
+	).Do(func() (User, error) { return load(ctx) })
+}
+
+func afterAvast(ctx context.Context, load loader) (User, error) {
+	return retry.DoValue(ctx, retry.Policy{Attempts: 5, If: retry.Not(retry.Is(fs.ErrNotExist))}, load)
+}
+
+type result struct {
+	User            User
+	Calls           int
+	Failed, TooMany bool
+}
+
+func runScript(ctx context.Context, call caller, script *testutil.Script) result {
+	user, err := call(ctx, func(ctx context.Context) (User, error) {
+		if err := script.Run(ctx); err != nil {
+			return 0, err
+		}
+		return 7, nil
+	})
+	return result{user, script.Calls(), err != nil, err == errTooMany}
+}
+
+func TestBeforeAndAfterBehaveAlike(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for name, pair := range map[string][2]caller{
+			"matryer/try": {beforeTry, afterTry}, "cenkalti": {beforeCenkalti, afterCenkalti}, "avast": {beforeAvast, afterAvast},
+		} {
+			for _, errs := range [][]error{{errDown, errDown, nil}, {errDown, fs.ErrNotExist}, {errDown}} {
+				testutil.Equal(t, fmt.Sprint(name, errs),
+					runScript(t.Context(), pair[1], testutil.Always(errs...)), runScript(t.Context(), pair[0], testutil.Always(errs...)))
+			}
+		}
+	})
+}
+
+type StaleVersionError struct{}
+
+func (*StaleVersionError) Error() string { return "stale version" }
+
+var onStaleVersion = retry.Policy{
+	Attempts: 3,
+	If:       retry.As[*StaleVersionError](),
+	Backoff:  retry.Constant(0),
+}
+
+func afterSpring(ctx context.Context, load loader) (User, error) {
+	return retry.DoValue(ctx, onStaleVersion, load)
+}
+
+func TestTheAnnotationsFilterAndCount(t *testing.T) {
+	stale := fmt.Errorf("save: %w", &StaleVersionError{})
+	testutil.Equal(t, "stale", runScript(t.Context(), afterSpring, testutil.Always(stale)), result{Calls: 3, Failed: true})
+	testutil.Equal(t, "another error", runScript(t.Context(), afterSpring, testutil.Always(errDown)), result{Calls: 1, Failed: true})
+}
+
+func beforeRetryablehttp() *http.Client {
+	client := retryablehttp.NewClient()
+	client.RetryMax = 4
+	client.RetryWaitMin, client.RetryWaitMax = 100*time.Millisecond, 5*time.Second
+	return client.StandardClient()
+}
+
+func afterRetryablehttp() *http.Client {
+	return &http.Client{Transport: &retryhttp.Transport{Policy: retry.Policy{
+		Attempts: 5,
+		Backoff:  retry.Exponential{Base: 100 * time.Millisecond, Max: 5 * time.Second},
+	}}}
+}
+
+func TestGoRetryablehttpRepeatsAPOSTAndWeDoNot(t *testing.T) {
+	for _, tc := range []struct {
+		client    *http.Client
+		get, post int
+	}{{beforeRetryablehttp(), 200, 200}, {afterRetryablehttp(), 200, 503}} {
+		url, _ := failingOnce(t, 503)
+		testutil.Equal(t, "GET", statusOf(t)(tc.client.Get(url)), tc.get)
+		url, _ = failingOnce(t, 503)
+		testutil.Equal(t, "POST", statusOf(t)(tc.client.Post(url, "", nil)), tc.post)
+	}
+}

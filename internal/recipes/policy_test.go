@@ -1,0 +1,151 @@
+package recipes
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
+)
+
+type Config struct {
+	Retries     int `json:"retries"` // 0 means none
+	BaseDelayMS int `json:"base_delay_ms"`
+}
+
+func (c Config) Policy() (retry.Policy, error) {
+	if c.Retries < 0 {
+		return retry.Policy{}, fmt.Errorf("retries is %d, want 0 or more", c.Retries)
+	}
+	p := retry.Policy{
+		Attempts: c.Retries + 1,
+		Backoff:  retry.Exponential{Base: time.Duration(c.BaseDelayMS) * time.Millisecond},
+	}
+	return p, p.Validate()
+}
+
+func ExampleConfig() {
+	for _, text := range []string{`{"retries": 0}`, `{"retries": 2, "base_delay_ms": 1}`, `{"retries": -1}`, `{"base_delay_ms": -1}`} {
+		var c Config
+		_ = json.Unmarshal([]byte(text), &c)
+		p, err := c.Policy()
+		if err == nil {
+			err = retry.Run(context.Background(), p, testutil.Always(errDown).Run)
+		}
+		fmt.Println(err)
+	}
+	// Output:
+	// retry: gave up after 1 attempt (attempt limit): down
+	// retry: gave up after 3 attempts (attempt limit): down
+	// retries is -1, want 0 or more
+	// retry: invalid policy: Backoff.Base is -1ms, want 0 or more
+}
+
+var errDown = errors.New("down")
+
+func status(code int) error { return &retryhttp.StatusError{StatusCode: code} }
+
+var apiPolicy = retry.Policy{
+	Attempts:       12,
+	If:             retryhttp.Transient,
+	AttemptTimeout: 5 * time.Second,
+	Rules: []retry.Rule{
+		{If: retryhttp.Status(http.StatusTooManyRequests), Attempts: 8, Backoff: retry.Exponential{Base: time.Second}},
+		{If: retry.Is(retry.ErrAttemptTimeout), Attempts: 2},
+	},
+}
+
+func TestThrottlingAndTimeoutsHaveTheirOwnLimits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := testutil.Always(errDown)
+		slow.Takes = time.Minute
+		for want, fn := range map[int]*testutil.Script{8: testutil.Always(status(429)), 2: slow, 12: testutil.Always(status(503))} {
+			testutil.Matches(t, retry.Run(t.Context(), apiPolicy, fn.Run), retry.ErrMaxAttempts)
+			testutil.Equal(t, "calls", fn.Calls(), want)
+		}
+	})
+}
+
+type QuotaError struct{}
+
+func (QuotaError) Error() string { return "over quota" }
+
+func Example_pointerOrValue() {
+	var err error = &QuotaError{}
+	fmt.Println(retry.As[QuotaError]()(err))  // false
+	fmt.Println(retry.As[*QuotaError]()(err)) // true
+	// Output:
+	// false
+	// true
+}
+
+type TokenSource interface {
+	Token(ctx context.Context, refresh bool) (string, error)
+}
+
+func withToken(ctx context.Context, tokens TokenSource, call func(ctx context.Context, token string) error) error {
+	unauthorized := retryhttp.Status(http.StatusUnauthorized)
+	policy := retry.Policy{
+		If:    retry.Any(retryhttp.Transient, unauthorized),
+		Rules: []retry.Rule{{If: unauthorized, Attempts: 2, Backoff: retry.Constant(0)}},
+	}
+	stale := false
+	return retry.Run(ctx, policy, func(ctx context.Context) error {
+		token, err := tokens.Token(ctx, stale)
+		if err != nil {
+			return err
+		}
+		err = call(ctx, token)
+		stale = unauthorized(err)
+		return err
+	})
+}
+
+type numberedTokens struct{ refreshes int }
+
+func (n *numberedTokens) Token(_ context.Context, refresh bool) (string, error) {
+	if refresh {
+		n.refreshes++
+	}
+	return fmt.Sprint(n.refreshes), nil
+}
+
+func TestATokenIsRefreshedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var used []string
+		api := testutil.Fails(status(401), status(503), status(401))
+		err := withToken(t.Context(), new(numberedTokens), func(ctx context.Context, token string) error {
+			used = append(used, token)
+			return api.Run(ctx)
+		})
+		testutil.Matches(t, err, retry.ErrMaxAttempts)
+		testutil.Equal(t, "tokens used", used, []string{"0", "1", "1"})
+	})
+}
+
+func fromAnyHost[T any](ctx context.Context, hosts []string, get func(ctx context.Context, host string) (T, error)) (T, error) {
+	policy := retry.Policy{Attempts: retry.Unlimited, If: retryhttp.Transient, Backoff: retry.Constant(0)}
+	return retry.Do(ctx, policy, func(ctx context.Context, attempt int) (T, bool, error) {
+		v, err := get(ctx, hosts[attempt-1])
+		return v, attempt < len(hosts), retry.After(0, err)
+	})
+}
+
+func TestFailoverDoesNotWaitForAnotherHostsSake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hosts := testutil.Fails(&retryhttp.StatusError{StatusCode: 503, Header: http.Header{"Retry-After": {"3600"}}})
+		from, err := fromAnyHost(t.Context(), []string{"eu", "us"}, func(ctx context.Context, host string) (string, error) {
+			return host, hosts.Run(ctx)
+		})
+		testutil.OK(t, err)
+		testutil.Equal(t, "host", from, "us")
+		testutil.Equal(t, "starts", hosts.Starts, []time.Duration{0, 0})
+	})
+}
