@@ -119,7 +119,7 @@ type StaleVersionError struct{}
 func (*StaleVersionError) Error() string { return "stale version" }
 
 var onStaleVersion = retry.Policy{
-	Attempts: 3,
+	Attempts: 4,
 	If:       retry.As[*StaleVersionError](),
 	Backoff:  retry.Constant(0),
 }
@@ -130,7 +130,7 @@ func afterSpring(ctx context.Context, load loader) (User, error) {
 
 func TestTheAnnotationsFilterAndCount(t *testing.T) {
 	stale := fmt.Errorf("save: %w", &StaleVersionError{})
-	testutil.Equal(t, "stale", runScript(t.Context(), afterSpring, testutil.Always(stale)), result{Calls: 3, Failed: true})
+	testutil.Equal(t, "stale", runScript(t.Context(), afterSpring, testutil.Always(stale)), result{Calls: 4, Failed: true})
 	testutil.Equal(t, "another error", runScript(t.Context(), afterSpring, testutil.Always(errDown)), result{Calls: 1, Failed: true})
 }
 

@@ -13,7 +13,8 @@ var defaults = adapter.Defaults{Attempts: 4, If: Transient, MaxRetryAfter: time.
 // Transport retries the requests that it sends through Base. The zero value
 // works. Any number of goroutines may share one, as long as none changes it.
 type Transport struct {
-	// Base sends each attempt. Nil means http.DefaultTransport.
+	// Base sends each attempt. Nil means http.DefaultTransport, so set it if
+	// this Transport is to take that one's place.
 	Base http.RoundTripper
 
 	// Policy has the package's defaults in its zero fields. Its matchers, hooks,
