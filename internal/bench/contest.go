@@ -42,24 +42,33 @@ func (c contest) entries() []entry {
 // The entries take short turns in random order, so that a change in the
 // machine's speed, and whatever the last turn left behind, falls on all alike.
 const (
-	turns = 1000
-	turn  = 2 * time.Millisecond
+	turn      = 2 * time.Millisecond
+	turns     = 1000
+	warmUpFor = 50 * time.Millisecond
 )
+
+// Where the ratio is to the floor, a few percent matter, and how the scheduler
+// treats a turn depends on its length. There every turn is the same few calls.
+const slowTurns, slowCalls = 15_000, 4
 
 func (c contest) measure() []result {
 	entries := c.entries()
 	results, calls := make([]result, len(entries)), make([]int, len(entries))
 	for i, e := range entries {
 		n := 16
-		for c.time(e, n) < 20*turn {
+		for c.time(e, n) < warmUpFor {
 			n *= 2
 		}
 		before := memory().Mallocs
 		calls[i] = int(int64(n) * int64(turn) / int64(c.time(e, n)))
 		results[i] = result{name: e.name, allocs: float64(memory().Mallocs-before) / float64(n)}
 	}
+	rounds := turns
+	if c.ofFloor {
+		rounds, calls = slowTurns, slices.Repeat([]int{slowCalls}, len(entries))
+	}
 	times := make([][]float64, len(entries))
-	for range turns {
+	for range rounds {
 		for _, i := range rand.Perm(len(entries)) {
 			times[i] = append(times[i], float64(c.time(entries[i], calls[i]))/float64(calls[i]))
 		}
