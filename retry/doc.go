@@ -1,11 +1,10 @@
 // Package retry calls a function until it succeeds, and returns its typed result.
 //
-//	var loadPolicy = retry.Policy{
+//	policy := retry.Policy{
 //		Attempts: 3,
 //		If:       retry.Any(retry.As[*ConflictError](), retry.Is(io.ErrUnexpectedEOF)),
 //	}
-//
-//	user, err := retry.DoValue(ctx, loadPolicy, loadUser)
+//	user, err := retry.DoValue(ctx, policy, loadUser) // user is a User
 //
 // # Calls
 //

@@ -1,4 +1,4 @@
-// Package doccheck_test keeps the Markdown pages true to the code.
+// Package doccheck_test keeps the pages and the doc comments true to the code.
 package doccheck_test
 
 import (
@@ -15,6 +15,7 @@ import (
 var (
 	root    = os.DirFS("../..")
 	goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
+	comment = regexp.MustCompile(`(?m)(?:^//\t.*\n)+`) // an indented block in a doc comment
 	link    = regexp.MustCompile(`\]\(([^)#:\s]+)(?:#[^)]*)?\)`)
 	anyCode = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
 )
@@ -53,10 +54,20 @@ func TestEveryGoBlockIsPartOfAGoFile(t *testing.T) {
 	for _, text := range files(t, ".go") {
 		compiled.WriteString(code(text))
 	}
+	check := func(file, block string) {
+		if !strings.Contains(compiled.String(), code(block)) {
+			t.Errorf("%s: no Go file holds this block:\n%s", file, block)
+		}
+	}
 	for page, text := range files(t, ".md") {
 		for _, block := range goBlock.FindAllStringSubmatch(text, -1) {
-			if !strings.Contains(compiled.String(), code(block[1])) {
-				t.Errorf("%s: no Go file holds this block:\n%s", page, block[1])
+			check(page, block[1])
+		}
+	}
+	for file, text := range files(t, ".go") {
+		for _, block := range comment.FindAllString(text, -1) {
+			if strings.Contains(block, ":=") { // the others are tables
+				check(file, strings.ReplaceAll(block, "//\t", ""))
 			}
 		}
 	}

@@ -38,6 +38,7 @@ var (
 	onServers = []scenario{
 		{"a deadlock is retried", deadlock},
 		{"a swallowed error", swallowedError},
+		{"an attempt that times out in a statement is retried", attemptTimesOut},
 		{"a connection cut inside fn is retried", cutInsideFn},
 		{"a COMMIT without an answer is never repeated", lostCommit},
 		{"calls recover from a restart", restartUnderLoad},

@@ -63,3 +63,12 @@ func terminatedSession(t *testing.T, e *env) {
 	testutil.OK(t, err)
 	testutil.Equal(t, "attempts and writes", []int{len(fromFn), e.number(t, countWrites)}, []int{2, 1})
 }
+
+func attemptTimesOut(t *testing.T, e *env) {
+	p, retries := endingRival(t, e.begin(t, sql.LevelDefault, deposit))
+	p.AttemptTimeout = 2 * patience
+	_, err := e.try(t.Context(), p, running(write, deposit))
+	testutil.OK(t, err)
+	testutil.Matches(t, (*retries)[0].Err, retry.ErrAttemptTimeout)
+	testutil.Equal(t, "balance and writes", []int{e.number(t, balance), e.number(t, countWrites)}, []int{1002, 1})
+}

@@ -1,9 +1,12 @@
 // Package retrygrpc retries unary gRPC calls.
 //
-//	conn, err := grpc.NewClient(target, credentials,
-//		grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(retry.Policy{})),
-//		grpc.WithDisableRetry(), // or a service config's retries multiply with these
+//	conn, err := grpc.NewClient(target,
+//		grpc.WithTransportCredentials(insecure.NewCredentials()),
+//		grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(policy)),
+//		grpc.WithDisableRetry(),
 //	)
+//
+// Without WithDisableRetry, a service config's own retries multiply with these.
 //
 // Every method is taken to be idempotent: Unavailable and a timeout both leave
 // open whether the server ran the call. Call a method that is not idempotent

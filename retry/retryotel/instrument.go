@@ -1,6 +1,6 @@
 // Package retryotel reports a policy's calls and retries to OpenTelemetry.
 //
-//	policy, err := retryotel.Instrument(retry.Policy{Name: "load-user"}, nil)
+//	policy, err := retryotel.Instrument(retry.Policy{Name: "load-user", Attempts: 3}, provider)
 //
 // The result works anywhere a policy does, the SQL, HTTP and gRPC adapters
 // included. It is a module of its own, so that users of retry do not download

@@ -40,12 +40,13 @@ func (tx *printingTx) Rollback() error {
 }
 
 func ExampleDoValue() {
-	db := &printingDB{firstCommit: errSerialization}
-	tx := retrysql.Tx(db.BeginTx, &sql.TxOptions{Isolation: sql.LevelSerializable})
+	ctx, db := context.Background(), &printingDB{firstCommit: errSerialization}
+	withdraw := func(context.Context, *printingTx) (int, error) { return 42, nil }
 
-	fmt.Println(retrysql.DoValue(context.Background(), retry.Policy{}, tx, func(context.Context, *printingTx) (int, error) {
-		return 42, nil
-	}))
+	tx := retrysql.Tx(db.BeginTx, &sql.TxOptions{Isolation: sql.LevelSerializable})
+	balance, err := retrysql.DoValue(ctx, retry.Policy{}, tx, withdraw)
+
+	fmt.Println(balance, err)
 	// Output:
 	// BEGIN
 	// COMMIT: SQLSTATE 40001
