@@ -95,11 +95,12 @@ func inBothOrders(t *testing.T, fresh func() middleware, check func(t *testing.T
 				_, err = client.Post(f.URL+"/drop", "text/plain", strings.NewReader("order"))
 				testutil.Matches(t, err, retry.ErrOutcomeUnknown)
 
-				f.Close() // the proof that a POST was never sent still gets through
-				f.Client().CloseIdleConnections()
-				_, err = client.Post(f.URL, "text/plain", strings.NewReader("order"))
-				testutil.Matches(t, err, retry.ErrMaxAttempts)
+				f.Close()
 				testutil.Equal(t, "requests", len(f.headers), 4)
+
+				// The proof that a POST was never sent still gets through.
+				_, err = client.Post("https://"+testutil.UnusedAddr(t), "text/plain", strings.NewReader("order"))
+				testutil.Matches(t, err, retry.ErrMaxAttempts)
 			})
 		}
 	}
