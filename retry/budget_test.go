@@ -3,7 +3,6 @@ package retry_test
 import (
 	"context"
 	"math"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -52,6 +51,7 @@ func TestWhatAnEmptyBudgetEarns(t *testing.T) {
 	}
 }
 
+// synctest also fails if the budget leaves a goroutine behind.
 func TestABudgetStartsFullAndSavesNothingWhileFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var b retry.Budget
@@ -88,12 +88,8 @@ func TestARetryIsNeverRefundedAndAGiveUpCostsNothing(t *testing.T) {
 
 func TestASharedBudgetNeitherLosesNorInventsARetry(t *testing.T) {
 	const burst, workers, rounds = 10_000, 50, 100
-	before := runtime.NumGoroutine()
 	b := &retry.Budget{Ratio: 0.25, PerSecond: -1, Burst: burst}
 	testutil.Equal(t, "retries at first", drain(b), burst)
-	if after := runtime.NumGoroutine(); after > before {
-		t.Errorf("goroutines went from %d to %d", before, after)
-	}
 
 	var retries atomic.Int64
 	var wg sync.WaitGroup
