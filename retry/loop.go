@@ -99,18 +99,15 @@ func (c *call) loop(ctx context.Context, p *Policy, fn attemptFunc, verdict verd
 // a socket can fail before the context does.
 func timed(fn attemptFunc, timeout time.Duration) attemptFunc {
 	return func(ctx context.Context, attempt int) (verdict, error) {
-		return callBefore(ctx, time.Now().Add(timeout), attempt, fn)
+		deadline := time.Now().Add(timeout)
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		verdict, err := fn(ctx, attempt)
+		if err != nil && verdict != pending && time.Until(deadline) <= 0 {
+			err = &lateError{err}
+		}
+		return verdict, err
 	}
-}
-
-func callBefore(ctx context.Context, deadline time.Time, attempt int, fn attemptFunc) (verdict, error) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	verdict, err := fn(ctx, attempt)
-	if err != nil && verdict != pending && time.Until(deadline) <= 0 {
-		err = &lateError{err}
-	}
-	return verdict, err
 }
 
 // refuse ends a call before its first attempt.

@@ -31,6 +31,7 @@ func (p *Policy) flaw() *flaw {
 	case p.MaxRetryAfter < 0:
 		return negative("MaxRetryAfter", p.MaxRetryAfter)
 	}
+	// Every call comes this way, so a sound budget is passed without a call.
 	if b := p.Budget; b != nil && (!finite(b.Ratio) || !finite(b.PerSecond) || b.Burst < 0) {
 		return budgetFlaw(b)
 	}

@@ -12,10 +12,9 @@ import (
 // Defaults are the settings that an adapter gives to a policy's zero fields.
 type Defaults retry.Policy
 
-// Fill gives d's Name, Attempts, If, Backoff and MaxRetryAfter to p where its
-// own are zero. With MaxElapsed, Attempts stays zero, which is unlimited.
+// Fill gives d's Attempts, If, Backoff and MaxRetryAfter to p where its own
+// are zero. With MaxElapsed, Attempts stays zero, which is unlimited.
 func (d *Defaults) Fill(p *retry.Policy) {
-	p.Name = cmp.Or(p.Name, d.Name)
 	p.MaxRetryAfter = cmp.Or(p.MaxRetryAfter, d.MaxRetryAfter)
 	if p.Attempts == 0 && p.MaxElapsed == 0 {
 		p.Attempts = d.Attempts

@@ -97,7 +97,7 @@ func (e *env) audit(t *testing.T, l *load) (succeeded, unknown int) {
 
 // ledger returns how many times each transfer was applied.
 func (e *env) ledger(t *testing.T, transfers int) []int {
-	rows, err := openDB(t, e.driver, e.directDSN()).Query("SELECT id FROM ledger")
+	rows, err := e.other.Query("SELECT id FROM ledger")
 	testutil.OK(t, err)
 	defer rows.Close()
 	applied := make([]int, transfers)

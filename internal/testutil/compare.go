@@ -2,6 +2,7 @@ package testutil
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -47,7 +48,7 @@ func Matches(t testing.TB, err error, targets ...error) {
 	t.Helper()
 	for _, target := range targets {
 		if !errors.Is(err, target) {
-			t.Errorf("error %q does not match %q", message(err), target)
+			t.Errorf("error %q does not match %q", fmt.Sprint(err), target)
 		}
 	}
 }
@@ -70,7 +71,7 @@ func Holds[E error](t testing.TB, err error) E {
 	t.Helper()
 	e, ok := errors.AsType[E](err)
 	if !ok {
-		t.Fatalf("error %q holds no %v", message(err), reflect.TypeFor[E]())
+		t.Fatalf("error %q holds no %v", fmt.Sprint(err), reflect.TypeFor[E]())
 	}
 	return e
 }
@@ -81,11 +82,4 @@ func OK(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func message(err error) string {
-	if err == nil {
-		return "<nil>"
-	}
-	return err.Error()
 }

@@ -58,8 +58,10 @@ func (c *call) prepare(ctx context.Context, attempt int) context.Context {
 			*opt.TrailerAddr = nil
 		}
 	}
-	outgoing, _ := metadata.FromOutgoingContext(ctx)
-	outgoing = outgoing.Copy() // never nil
+	outgoing, ok := metadata.FromOutgoingContext(ctx) // a copy
+	if !ok {
+		outgoing = metadata.MD{}
+	}
 	outgoing.Set(previousAttemptsKey, strconv.Itoa(attempt-1))
 	return metadata.NewOutgoingContext(ctx, outgoing)
 }

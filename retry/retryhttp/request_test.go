@@ -103,7 +103,7 @@ func TestEveryRequestBodyIsClosed(t *testing.T) {
 		"ended context":  {ended, 4, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := protocol(1).serve(t, busy, busy, busy, reset)
+			s := protocol(1).serve(t, busy)
 			s.refuseWhen(t, once())
 			s.transport.Policy.Attempts = tc.attempts
 			var open sync.WaitGroup // net/http may close a body after it has returned

@@ -38,7 +38,6 @@ func failure(err error) error {
 }
 
 func isPlumbing(pkg string) bool {
-	const module = "github.com/retrykit/retrykit"
 	return pkg == "fmt" || pkg == "errors" || pkg == module+"/retry" || strings.HasPrefix(pkg, module+"/internal/")
 }
 

@@ -20,7 +20,10 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-const scope = "github.com/retrykit/retrykit/retry/retryotel"
+const (
+	module = "github.com/retrykit/retrykit"
+	scope  = module + "/retry/retryotel"
+)
 
 // Instrument returns p with hooks that record to mp, and then call p's own. A
 // nil mp means the global provider. On an error it returns p as it was.
