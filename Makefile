@@ -24,16 +24,16 @@ cross: ## Vet the root module for other platforms
 	GOOS=js GOARCH=wasm go vet ./...
 
 bench: ## Time retrykit beside its peers; CASE=text picks cases by title
-	go run -C internal/bench . $(CASE)
+	go run -C dev/bench . $(CASE)
 
 simulate: ## Run the overload scenarios, and redraw the plots in docs/
-	go test -C internal/simulate -plots ../../docs
+	go test -C dev/simulate -plots ../../docs
 
 api: ## Fail on an incompatible change since a release
-	go run -C internal/release . api
+	go run -C dev/release . api
 
 install-check: ## Install the last commit as a user would
-	go run -C internal/release . install
+	go run -C dev/release . install
 
 tidy: ## Run go mod tidy in every module
 	$(call each,go mod tidy)

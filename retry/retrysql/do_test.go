@@ -17,7 +17,7 @@ import (
 )
 
 // These tests hold the adapter's logic in virtual time. Those on real databases
-// are in internal/sqltest.
+// are in dev/sqltest.
 
 type stateError string
 

@@ -1,6 +1,6 @@
 // Command release checks what we promise to users.
 //
-//	release api      no package has changed incompatibly since a release
+//	release api      no package has changed incompatibly since the last release
 //	release install  the last commit installs, and programs that use it run
 package main
 
@@ -21,7 +21,10 @@ func main() {
 }
 
 func run(name string) error {
-	check, ok := map[string]func(repo, tmp string) error{"api": checkAPI, "install": checkInstall}[name]
+	check, ok := map[string]func(repo, tmp string) error{
+		"api":     func(repo, tmp string) error { return checkAPI(repo, tmp, untaggedRelease) },
+		"install": checkInstall,
+	}[name]
 	if !ok {
 		return errors.New("usage: release api|install")
 	}

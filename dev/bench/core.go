@@ -22,7 +22,8 @@ var errFlaky = errors.New("flaky")
 
 func coreContests(ctx context.Context) []contest {
 	plain := retry.Policy{Attempts: attempts, Backoff: retry.Constant(0)}
-	matching, budgeted := plain, plain
+	usual := retry.Policy{Attempts: attempts, Backoff: retry.Exponential{Base: 50 * time.Millisecond, Max: time.Second}}
+	matching, budgeted := plain, usual
 	matching.If = retry.Any(retry.As[*fs.PathError](), retry.Is(errFlaky))
 	budgeted.Budget = new(retry.Budget)
 
@@ -37,7 +38,9 @@ func coreContests(ctx context.Context) []contest {
 	}
 	clockless := withAvast(ctx, 3, avast.WithTimer(noTimer{}))
 	return []contest{
-		{title: "success at the first try", ours: withRetrykit(ctx, 0, plain), peers: peers(0), floor: byHand(ctx, 0), bar: 2},
+		{title: "first try, DoValue", ours: withRetrykit(ctx, 0, usual), peers: peers(0), floor: byHand(ctx, 0), bar: 1.8},
+		{title: "first try, Run", ours: withRun(ctx, usual), peers: peers(0), bar: 1.8},
+		{title: "first try, Do", ours: withDo(ctx, usual), peers: peers(0), bar: 1.8},
 		{title: "3 failures, then success", ours: withRetrykit(ctx, 3, plain), peers: peers(3), floor: byHand(ctx, 3), bar: 0.2},
 		{title: "3 failures, with Any(As, Is) as If", ours: withRetrykit(ctx, 3, matching), peers: peers(3)},
 		{title: "3 failures, with avast's timer replaced", ours: withRetrykit(ctx, 3, plain), peers: []entry{clockless}},
@@ -76,6 +79,18 @@ func withRetrykit(ctx context.Context, failures int, p retry.Policy) func() {
 	w := &work{failures: failures, err: errFlaky}
 	fn := func(context.Context) (int, error) { return w.do() }
 	return func() { w.check(retry.DoValue(ctx, p, fn)) }
+}
+
+func withRun(ctx context.Context, p retry.Policy) func() {
+	w := new(work)
+	fn := func(context.Context) error { _, err := w.do(); return err }
+	return func() { w.check(1, retry.Run(ctx, p, fn)) }
+}
+
+func withDo(ctx context.Context, p retry.Policy) func() {
+	w := new(work)
+	fn := func(context.Context, int) (int, bool, error) { v, err := w.do(); return v, true, err }
+	return func() { w.check(retry.Do(ctx, p, fn)) }
 }
 
 func withSethvargo(ctx context.Context, failures int) entry {

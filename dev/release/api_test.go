@@ -1,0 +1,83 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+)
+
+// A repository is a throwaway one, laid out like ours.
+type repository struct {
+	*testing.T
+	shell
+}
+
+func newRepository(t *testing.T) repository {
+	r := repository{t, in(t.TempDir(), "GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=")}
+	r.do("git", "init")
+	r.do("go", "mod", "init", root)
+	return r
+}
+
+func (r repository) do(args ...string) string {
+	out, err := r.run(args...)
+	testutil.OK(r, err)
+	return out
+}
+
+func (r repository) commit(files map[string]string) (hash string) {
+	for name, text := range files {
+		name = filepath.Join(r.dir, name)
+		testutil.OK(r, os.MkdirAll(filepath.Dir(name), 0o700))
+		testutil.OK(r, os.WriteFile(name, []byte(text), 0o600))
+	}
+	r.do("git", "add", ".")
+	r.do("git", "commit", "-m", "change")
+	return r.do("git", "rev-parse", "HEAD")
+}
+
+func TestARemovedFunctionFailsTheCheckUntilATagAcceptsIt(t *testing.T) {
+	r := newRepository(t)
+	commit := func(code string) string { return r.commit(map[string]string{"retry/retry.go": "package retry\n" + code}) }
+	release := commit("func A() {}; func B() {}")
+	wantRemoved := func(name string) {
+		t.Helper()
+		if err := checkAPI(r.dir, t.TempDir(), release); err == nil || !strings.Contains(err.Error(), name+": removed") {
+			t.Errorf("with %s removed: %v", name, err)
+		}
+	}
+
+	commit("func A() {}; func B() {}; func Slip() {}")
+	commit("func A() {}; func B() {}")
+	testutil.OK(t, checkAPI(r.dir, t.TempDir(), release))
+
+	commit("func A() {}")
+	commit("func A() {}; func C() {}")
+	wantRemoved("B")
+
+	r.do("git", "tag", "v0.1.0")
+	testutil.OK(t, checkAPI(r.dir, t.TempDir(), release))
+	commit("func C() {}")
+	wantRemoved("A")
+}
+
+func TestWhichPackagesArePromised(t *testing.T) {
+	r := newRepository(t)
+	r.commit(map[string]string{
+		"retry/retry.go":                 "package retry; import _ \"" + root + "/internal/private\"",
+		"retry/nested/go.mod":            "module " + root + "/retry/nested\nrequire " + root + " v0.0.0\nreplace " + root + " => ../..",
+		"retry/nested/nested.go":         "package nested; import _ \"" + root + "/internal/shared\"",
+		"retry/nested/cmd/tool/main.go":  "package main",
+		"retry/nested/testdata/wrong.go": "package wrong",
+		"internal/shared/shared.go":      "package shared",
+		"internal/private/private.go":    "package private",
+	})
+	r.do("go", "mod", "edit", "-go=1.26.0")
+	r.do("go", "mod", "edit", "-go=1.26.0", "retry/nested/go.mod")
+	packages, err := promised(r.dir)
+	testutil.OK(t, err)
+	testutil.Equal(t, "packages", packages, []string{"internal/shared", "retry", "retry/nested"})
+}
