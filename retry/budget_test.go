@@ -33,6 +33,8 @@ func TestWhatAnEmptyBudgetEarns(t *testing.T) {
 		"10 successes":           {&retry.Budget{}, 10, nil, 0, 1},
 		"refused errors":         {&retry.Budget{}, 30, errB, 0, 3},
 		"permanent errors":       {&retry.Budget{}, 30, retry.Permanent(errA), 0, 3},
+		"unknown outcomes":       {&retry.Budget{}, 30, wrap(retry.ErrOutcomeUnknown), 0, 0},
+		"permanent unknowns":     {&retry.Budget{}, 30, retry.Permanent(retry.ErrOutcomeUnknown), 0, 0},
 		"give-ups":               {&retry.Budget{}, 30, errA, 0, 0},
 		"time":                   {&retry.Budget{}, 0, nil, 5 * sec, 5},
 		"fractions of both":      {&retry.Budget{}, 5, nil, sec / 2, 1},
@@ -103,4 +105,18 @@ func TestASharedBudgetNeitherLosesNorInventsARetry(t *testing.T) {
 	}
 	wg.Wait()
 	testutil.Equal(t, "retries earned", int(retries.Load())+drain(b), workers*rounds/4)
+}
+
+func TestEveryKindOfCallEarnsOnceForASuccess(t *testing.T) {
+	for name, p := range map[string]retry.Policy{"direct": {}, "through the loop": {MaxElapsed: time.Hour}} {
+		p.Budget = &retry.Budget{Ratio: 1, PerSecond: -1}
+		drain(p.Budget)
+		_ = retry.Run(t.Context(), p, testutil.Fails().Run)
+		_, _ = retry.DoValue(t.Context(), p, testutil.Fails().Value)
+		_, _ = retry.Do(t.Context(), p, func(context.Context, int) (int, bool, error) { return 0, false, nil })
+		_, _ = retry.Until(t.Context(), p, atLeast(0), testutil.Fails().Value)
+		p.Attempts = -1
+		_ = retry.Run(t.Context(), p, testutil.Fails().Run) // never begins, so earns nothing
+		testutil.Equal(t, name, drain(p.Budget), 4)
+	}
 }

@@ -17,7 +17,8 @@ func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) 
 	if err == nil || p.flaw() != nil {
 		return 0, false
 	}
-	marks, err := takeMarks(err)
+	marks := readMarks(err)
+	err = marks.useUp(err)
 	if marks.final() || !p.If.accepts(err) {
 		return 0, false
 	}
@@ -59,19 +60,21 @@ func (t *tally) add(rules []Rule, i int) counts {
 	return counts{t.all, t.ofRule[i], t.ofPolicy}
 }
 
-// ruleFor returns the first rule that matches err, or -1 and the zero Rule.
-func (p *Policy) ruleFor(err error) (int, Rule) {
-	for i, rule := range p.Rules {
-		if rule.If.accepts(err) {
-			return i, rule
+var noRule Rule
+
+// ruleFor returns the first rule that matches err, or -1 and noRule.
+func (p *Policy) ruleFor(err error) (int, *Rule) {
+	for i := range p.Rules {
+		if p.Rules[i].If.accepts(err) {
+			return i, &p.Rules[i]
 		}
 	}
-	return -1, Rule{}
+	return -1, &noRule
 }
 
 // plan returns the shortest wait before retrying err, or the reason to give up
 // if one can be found without a clock. asked is the wait that err asks for.
-func (p *Policy) plan(err error, asked time.Duration, rule Rule, n counts) (delay time.Duration, reason error) {
+func (p *Policy) plan(err error, asked time.Duration, rule *Rule, n counts) (delay time.Duration, reason error) {
 	switch {
 	case n.all >= p.attemptLimit(), rule.Attempts > 0 && n.ofRule >= rule.Attempts:
 		return 0, ErrMaxAttempts

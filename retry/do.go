@@ -2,20 +2,30 @@ package retry
 
 import "context"
 
-// Do is [DoValue] for a function that wants a say. fn sees its attempt number,
-// from 1, and has a veto: retryable == false makes its error final, whatever
-// the policy says. With retryable == true the policy decides, and with a nil
-// error retryable is ignored.
+// Do is [DoValue] that also tells fn its attempt number, from 1, and lets fn
+// stop the retries. If fn returns an error and false, that error is final,
+// whatever the policy says. With true, the policy decides. With a nil error,
+// retryable is ignored.
 func Do[T any](ctx context.Context, p Policy,
 	fn func(ctx context.Context, attempt int) (v T, retryable bool, err error),
-) (T, error) {
-	var v T
-	err := p.run(ctx, nil, func(ctx context.Context, attempt int) (_ verdict, err error) {
-		var retryable bool
-		if v, retryable, err = fn(ctx, attempt); !retryable {
-			return vetoed, err
+) (v T, err error) {
+	var retryable bool
+	if p.direct() && ctx.Err() == nil {
+		if v, retryable, err = fn(ctx, 1); err == nil {
+			p.Budget.earn()
+			return v, nil
 		}
-		return undecided, err
+	}
+	err = p.repeat(ctx, stopUnless(retryable, err), func(ctx context.Context, attempt int) (err error) {
+		v, retryable, err = fn(ctx, attempt)
+		return stopUnless(retryable, err)
 	})
 	return v, err
+}
+
+func stopUnless(retryable bool, err error) error {
+	if retryable {
+		return err
+	}
+	return Permanent(err)
 }

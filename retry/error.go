@@ -114,6 +114,20 @@ func (e *lateError) Unwrap() error        { return e.err }
 func (e *lateError) Is(target error) bool { return target == ErrAttemptTimeout }
 func (e *lateError) Timeout() bool        { return true }
 
+// explain returns err with why before its message, unless why is nil.
+func explain(why, err error) error {
+	if why == nil {
+		return err
+	}
+	return &explained{why, err}
+}
+
+type explained struct{ why, err error }
+
+func (e *explained) Error() string   { return e.why.Error() + ": " + e.err.Error() }
+func (e *explained) Unwrap() []error { return []error{e.err, e.why} }
+func (e *explained) Timeout() bool   { return isTimeout(e.err) } // url.Error asks only its direct cause
+
 // ownCause returns the cause of a context that ended with err, or nil if the
 // cause is only err again.
 func ownCause(ctx context.Context, err error) error {

@@ -15,6 +15,7 @@ func TestTheMessageIsOneLine(t *testing.T) {
 	for want, err := range map[string]*retry.Error{
 		"retry load-user: gave up after 3 attempts (attempt limit): a": {Name: "load-user", Attempts: 3, Reason: retry.ErrMaxAttempts, Last: errA},
 		"retry: gave up after 1 attempt (time limit): a; b":            {Attempts: 1, Reason: retry.ErrMaxElapsed, Last: errors.Join(errA, errB)},
+		"retry: gave up after 2 attempts (time limit): a; b; c":        {Attempts: 2, Reason: retry.ErrMaxElapsed, Last: errors.New("a\r\nb\rc")},
 		"retry: gave up after 0 attempts (<nil>): <nil>":               {},
 	} {
 		testutil.Equal(t, "message", err.Error(), want)

@@ -1,7 +1,6 @@
 package retry
 
 import (
-	"context"
 	"log/slog"
 	"time"
 )
@@ -13,39 +12,51 @@ type Event struct {
 	Err     error         // in OnRetry the failure, in OnDone what the call returns
 	Delay   time.Duration // the wait that follows; 0 in OnDone
 	Elapsed time.Duration // since the call began
+
+	// Reason, in OnDone, is why this loop gave up, as in [Error.Reason]. It is
+	// nil if this loop did not, even where Err holds an inner loop's [*Error].
+	Reason error
 }
 
-// announce tells the logger and OnRetry of the retry that follows f.
-func (c *call) announce(ctx context.Context, p *Policy, f *failure, delay time.Duration) {
-	if p.Logger != nil {
-		level := slog.LevelInfo
-		if f.verdict == pending {
-			level = slog.LevelDebug
-		}
-		c.log(ctx, p, level, "retrying", f.err, delay)
-	}
-	if p.OnRetry != nil {
-		p.OnRetry(ctx, Event{Name: p.Name, Attempt: c.attempt, Err: f.err, Delay: delay, Elapsed: time.Since(c.began)})
+func (c *call) event(delay time.Duration) Event {
+	return Event{
+		Name: c.policy.Name, Attempt: c.attempt, Err: c.last.err, Delay: delay, Elapsed: time.Since(c.began),
+		Reason: c.last.reason,
 	}
 }
 
-// conclude tells the logger and OnDone that the call returns err.
-func (c *call) conclude(ctx context.Context, p *Policy, err error, gaveUp bool) {
+// announceRetry tells the logger and OnRetry of the retry that follows wait.
+func (c *call) announceRetry(wait time.Duration) {
+	level := slog.LevelInfo
+	if c.last.notDone {
+		level = slog.LevelDebug
+	}
+	c.log(level, "retrying", wait)
+	if c.policy.OnRetry != nil {
+		c.policy.OnRetry(c.ctx, c.event(wait))
+	}
+}
+
+// announceEnd tells the logger and OnDone how the call ended.
+func (c *call) announceEnd() {
 	switch {
-	case p.Logger == nil:
-	case gaveUp:
-		c.log(ctx, p, slog.LevelWarn, "giving up", err, 0)
-	case err != nil:
-		c.log(ctx, p, slog.LevelDebug, "not retrying", err, 0)
+	case c.attempt == 0: // the log has a record for each attempt
+	case c.last.reason != nil:
+		c.log(slog.LevelWarn, "giving up", 0)
+	case c.last.err != nil:
+		c.log(slog.LevelDebug, "not retrying", 0)
 	default:
-		c.log(ctx, p, slog.LevelDebug, "succeeded", nil, 0)
+		c.log(slog.LevelDebug, "succeeded", 0)
 	}
-	if p.OnDone != nil {
-		p.OnDone(ctx, Event{Name: p.Name, Attempt: c.attempt, Err: err, Elapsed: time.Since(c.began)})
+	if c.policy.OnDone != nil {
+		c.policy.OnDone(c.ctx, c.event(0))
 	}
 }
 
-func (c *call) log(ctx context.Context, p *Policy, level slog.Level, message string, err error, delay time.Duration) {
-	p.Logger.LogAttrs(ctx, level, message,
-		slog.String("name", p.Name), slog.Int("attempt", c.attempt), slog.Any("error", err), slog.Duration("delay", delay))
+func (c *call) log(level slog.Level, message string, delay time.Duration) {
+	if c.policy.Logger == nil {
+		return
+	}
+	c.policy.Logger.LogAttrs(c.ctx, level, message, slog.String("name", c.policy.Name),
+		slog.Int("attempt", c.attempt), slog.Any("error", c.last.err), slog.Duration("delay", delay))
 }

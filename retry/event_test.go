@@ -68,3 +68,44 @@ func TestHooksGetTheCallersContextNotTheAttempts(t *testing.T) {
 	testutil.OK(t, retry.Run(t.Context(), p, testutil.Fails(errA).Run))
 	testutil.Equal(t, "same ctx", same, []bool{true, true})
 }
+
+func TestEachObserverWorksAlone(t *testing.T) {
+	for name, keep := range map[string]func(all retry.Policy) retry.Policy{
+		"Logger":  func(all retry.Policy) retry.Policy { return retry.Policy{Logger: all.Logger} },
+		"OnRetry": func(all retry.Policy) retry.Policy { return retry.Policy{OnRetry: all.OnRetry} },
+		"OnDone":  func(all retry.Policy) retry.Policy { return retry.Policy{OnDone: all.OnDone} },
+	} {
+		virtual(t, name, func(t *testing.T) {
+			var all retry.Policy
+			rec, fn := testutil.Record(&all), testutil.Fails(nil, errA)
+			p := keep(all)
+			p.Backoff, fn.Takes = noWait, sec
+			testutil.OK(t, retry.Run(t.Context(), p, fn.Run))
+			testutil.OK(t, retry.Run(t.Context(), p, fn.Run))
+
+			events := append(rec.Retries, rec.Done...)
+			testutil.Equal(t, "records", len(events)+len(rec.Lines()), map[string]int{"Logger": 3, "OnRetry": 1, "OnDone": 2}[name])
+			if len(events) > 0 {
+				testutil.Equal(t, "elapsed", events[0].Elapsed, sec)
+			}
+		})
+	}
+}
+
+func TestReasonSaysWhichLoopGaveUp(t *testing.T) {
+	inner := retry.Policy{Name: "same", Attempts: 1}
+	outer := retry.Policy{Name: "same", If: retry.Not(retry.GaveUp)}
+	innerRec, outerRec := testutil.Record(&inner), testutil.Record(&outer)
+
+	_ = retry.Run(t.Context(), outer, func(ctx context.Context) error { return retry.Run(ctx, inner, testutil.Always(errA).Run) })
+
+	testutil.Equal(t, "reasons", []error{innerRec.Done[0].Reason, outerRec.Done[0].Reason}, []error{retry.ErrMaxAttempts, nil})
+}
+
+func TestACallThatNeverBeginsIsNotLogged(t *testing.T) {
+	p := retry.Policy{Attempts: -1}
+	rec := testutil.Record(&p)
+	err := retry.Run(t.Context(), p, testutil.Fails().Run)
+	testutil.Equal(t, "log", rec.Log(), "")
+	testutil.Equal(t, "OnDone", []error{rec.Done[0].Err, rec.Done[0].Reason}, []error{err, nil})
+}

@@ -60,7 +60,11 @@ func TestTheFirstRowThatAppliesDecides(t *testing.T) {
 			testutil.Equal(t, "value", v, 1)
 			testutil.Equal(t, "time taken", time.Since(start), 0)
 			testutil.Equal(t, "OnRetry", rec.Retries, nil)
-			testutil.Equal(t, "OnDone", rec.Done, []retry.Event{{Attempt: 1, Err: want}})
+			done := retry.Event{Attempt: 1, Err: want}
+			if gaveUp, ok := want.(*retry.Error); ok {
+				done.Reason = gaveUp.Reason
+			}
+			testutil.Equal(t, "OnDone", rec.Done, []retry.Event{done})
 		})
 	}
 }
@@ -180,4 +184,13 @@ func TestAPanicPassesThroughAndIsNotRetried(t *testing.T) {
 	testutil.Equal(t, "calls", len(seen), 1)
 	testutil.Equal(t, "the attempt's ctx", seen[0].Err(), context.Canceled)
 	testutil.Equal(t, "OnDone", rec.Done, nil)
+}
+
+func TestTheValueComesBackWithAFinalError(t *testing.T) {
+	for _, p := range []retry.Policy{{If: retry.Any()}, {If: retry.Any(), AttemptTimeout: time.Hour}} {
+		v, err := retry.DoValue(t.Context(), p, testutil.Always(errA).Value)
+		w, vetoed := retry.Do(t.Context(), p, func(context.Context, int) (int, bool, error) { return 7, false, errB })
+		testutil.Equal(t, "values", []int{v, w}, []int{1, 7})
+		testutil.Equal(t, "errors", []error{err, vetoed}, []error{errA, errB})
+	}
 }

@@ -1,6 +1,10 @@
 package retry
 
-import "time"
+import (
+	"errors"
+	"math"
+	"time"
+)
 
 // Permanent marks err as final: the nearest loop returns it without a retry.
 // It keeps err's message and tree, and gives nil for nil.
@@ -80,13 +84,16 @@ func (m marks) join(n marks) marks {
 	return marks{m.permanent || n.permanent, m.progress || n.progress, m.unknown || n.unknown, max(m.wait, n.wait)}
 }
 
-// takeMarks reads err's marks, and returns err with Permanent and Progress
-// used up.
-func takeMarks(err error) (marks, error) {
-	found := readMarks(err)
-	if !found.permanent && !found.progress {
-		return found, err
+// useUp returns err, whose marks are m, with no Permanent or Progress left for
+// an outer loop to find.
+func (m marks) useUp(err error) error {
+	if m.permanent || m.progress {
+		return hideMarks(err)
 	}
+	return err
+}
+
+func hideMarks(err error) error {
 	for {
 		m, ok := err.(*mark)
 		if !ok || m.kind == usedUp {
@@ -97,7 +104,7 @@ func takeMarks(err error) (marks, error) {
 	if deeper := readMarks(err); deeper.permanent || deeper.progress {
 		err = &mark{err, usedUp}
 	}
-	return found, err
+	return err
 }
 
 // readMarks works from the leaves up, so that a node overrules those beneath. It
@@ -123,16 +130,48 @@ func readMarks(err error) (found marks) {
 		found.progress = e.kind == progress || found.progress && e.kind != usedUp
 	case waitRequester:
 		found.wait = max(e.RetryAfter(), 0)
-	case aser: // some lists of errors show their members only through As
-		var m *mark
-		if e.As(&m) && m != nil {
-			inner := readMarks(m)
-			found = found.join(marks{permanent: inner.permanent, progress: inner.progress})
-		}
-		var r waitRequester
-		if e.As(&r) && r != nil {
-			found.wait = max(found.wait, r.RetryAfter())
-		}
+	case aser:
+		found = found.join(readThroughAs(e))
 	}
 	return found
 }
+
+// readThroughAs reads the marks in a list of errors that shows its members only
+// through As. As stops at its first match, so we ask it for a survey, which no
+// error matches, and each mark that it passes on the way reports itself.
+func readThroughAs(list aser) marks {
+	var s survey
+	list.As(&s)
+	var r waitRequester
+	if list.As(&r) && r != nil {
+		s.found.wait = max(s.found.wait, r.RetryAfter())
+	}
+	return s.found
+}
+
+type survey struct {
+	found marks
+	seen  int
+	skip  int // how many of the next marks lie beneath one that has been read
+}
+
+func (survey) Error() string { return "survey" } // errors.As takes only errors
+
+// report adds m, which wraps beneath, to target if that is a survey.
+func report(target any, m, beneath error) bool {
+	s, ok := target.(*survey)
+	if !ok {
+		return false
+	}
+	if s.seen++; s.skip > 0 {
+		s.skip--
+		return false
+	}
+	count := survey{skip: math.MaxInt}
+	errors.As(beneath, &count)
+	s.found, s.skip = s.found.join(readMarks(m)), count.seen
+	return false
+}
+
+func (m *mark) As(target any) bool        { return report(target, m, m.err) }
+func (r *waitRequest) As(target any) bool { return report(target, r, r.err) }

@@ -25,14 +25,17 @@ func TestMarksKeepMessageAndTreeAndNil(t *testing.T) {
 
 func TestPermanentStopsTheNearestLoopOnly(t *testing.T) {
 	for name, failure := range map[string]error{
-		"outermost":      retry.Permanent(errA),
-		"twice":          retry.Permanent(retry.Permanent(errA)),
-		"wrapped":        fmt.Errorf("save: %w", retry.Permanent(errA)),
-		"joined":         errors.Join(errB, retry.Permanent(errA)),
-		"under After":    retry.After(0, retry.Permanent(errA)),
-		"under Progress": retry.Progress(retry.Permanent(errA)),
-		"both ends":      retry.Permanent(wrap(retry.Permanent(errA))),
-		"behind As":      listError{errB, retry.Permanent(errA)},
+		"outermost":                 retry.Permanent(errA),
+		"twice":                     retry.Permanent(retry.Permanent(errA)),
+		"wrapped":                   fmt.Errorf("save: %w", retry.Permanent(errA)),
+		"joined":                    errors.Join(errB, retry.Permanent(errA)),
+		"under After":               retry.After(0, retry.Permanent(errA)),
+		"under Progress":            retry.Progress(retry.Permanent(errA)),
+		"both ends":                 retry.Permanent(wrap(retry.Permanent(errA))),
+		"behind As":                 listError{errB, retry.Permanent(errA)},
+		"behind As and Progress":    listError{retry.Progress(errB), retry.Permanent(errA)},
+		"behind As and a used mark": listError{usedUp(retry.Permanent(errB)), retry.After(0, retry.Permanent(errA))},
+		"behind As twice":           listError{retry.Progress(listError{retry.Progress(errB)}), listError{retry.Permanent(errA)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, fn := retry.Policy{Attempts: 3, Backoff: noWait}, testutil.Always(failure)
@@ -110,6 +113,8 @@ func TestRequestsForAWait(t *testing.T) {
 		"After":                   {retry.After(10*sec, errA), 10 * sec, 11 * sec},
 		"a RetryAfter method":     {wrap(throttled(10 * sec)), 10 * sec, 11 * sec},
 		"behind As":               {listError{throttled(10 * sec)}, 10 * sec, 11 * sec},
+		"longest behind As":       {listError{retry.After(2*sec, errA), retry.After(10*sec, errB)}, 10 * sec, 11 * sec},
+		"cleared behind As":       {listError{retry.After(0, retry.After(time.Hour, errA))}, sec, sec},
 		"shorter than backoff":    {retry.After(ms, errA), sec, sec},
 		"negative":                {retry.After(-time.Hour, throttled(-time.Hour)), sec, sec},
 		"hides those beneath":     {retry.After(10*sec, throttled(time.Hour)), 10 * sec, 11 * sec},
@@ -152,4 +157,36 @@ func TestMaxRetryAfterDoesNotCapTheBackoff(t *testing.T) {
 		testutil.OK(t, retry.Run(t.Context(), retry.Policy{Backoff: retry.Constant(time.Minute), MaxRetryAfter: sec}, fn.Run))
 		testutil.Equal(t, "starts", fn.Starts, seconds(0, 60))
 	})
+}
+
+// usedUp returns err as it leaves a loop, with its marks still in its tree.
+func usedUp(err error) error {
+	return retry.Run(context.Background(), retry.Policy{If: retry.Any()}, testutil.Always(wrap(err)).Run)
+}
+
+func TestWhereProgressIsFound(t *testing.T) {
+	for name, tc := range map[string]struct {
+		err   error
+		found bool
+	}{
+		"joined first":             {errors.Join(retry.Progress(errA), errB), true},
+		"joined last":              {errors.Join(errB, retry.Progress(errA)), true},
+		"behind As":                {listError{errB, retry.Progress(errA)}, true},
+		"behind As and a used one": {listError{usedUp(retry.Permanent(errB)), retry.Progress(errA)}, true},
+		"used up behind As":        {listError{usedUp(retry.Progress(errA))}, false},
+	} {
+		err := retry.Run(t.Context(), retry.Policy{Attempts: 2, Backoff: noWait}, testutil.Fails(errA, tc.err).Run)
+		testutil.Equal(t, name, err == nil, tc.found)
+	}
+}
+
+func TestNextSpreadsAWaitThatWasAskedFor(t *testing.T) {
+	var delays []time.Duration
+	for range 200 {
+		delay, _ := retry.Policy{Backoff: noWait}.Next(1, throttled(10*sec))
+		delays = append(delays, delay)
+	}
+	if lo, hi := slices.Min(delays), slices.Max(delays); lo < 10*sec || hi > 11*sec || hi-lo < sec/2 {
+		t.Errorf("waits run from %v to %v", lo, hi)
+	}
 }

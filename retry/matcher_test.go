@@ -181,3 +181,8 @@ func (g *grower) leafMatcher(kind, n int) (m retry.Matcher, want bool) {
 	}
 	return retry.CodeRange(coder.Code, n, n+1), slices.Contains(g.codes, n) || slices.Contains(g.codes, n+1)
 }
+
+func TestMatchersLookAtEachErrorAFewTimes(t *testing.T) {
+	testutil.LooksAFewTimes(t, retry.Any(retry.Transient, retry.Is(errA), retry.As[coder](), retry.Code(coder.Code, 1)))
+	testutil.LooksAFewTimes(t, func(err error) bool { return (&retry.Error{Last: err}).Timeout() })
+}

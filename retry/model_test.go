@@ -109,10 +109,11 @@ func (s scenario) predict() (o outcome) {
 	}
 	o.Budget = burst
 	var since time.Duration // of the last progress
-	var rules []int         // the rule of each failure since then, or -1
+	unknown := false
+	var rules []int // the rule of each failure since then, or -1
 	for _, st := range s.steps {
 		o.Starts = append(o.Starts, o.Ended)
-		o.Ended += st.takes
+		o.Ended, unknown = o.Ended+st.takes, st.unknown
 		o.Kind, o.TimedOut = st.kind, st.kind != nil && p.AttemptTimeout > 0 && st.takes >= p.AttemptTimeout
 		if st.progress {
 			since, rules = o.Ended, nil
@@ -142,7 +143,7 @@ func (s scenario) predict() (o outcome) {
 		}
 		break
 	}
-	if o.Reason == nil {
+	if o.Reason == nil && !unknown {
 		o.Budget = min(o.Budget+1, burst)
 	}
 	return o

@@ -2,5 +2,15 @@
 
 package retry
 
-// The portable names in package syscall are all that sockets use here.
-var platformFaults []error
+import (
+	"net"
+	"syscall"
+)
+
+var (
+	noLocalPort    = []error{syscall.EADDRNOTAVAIL}
+	localPortInUse = []error{syscall.EADDRINUSE}
+)
+
+// Package net sets IsTemporary here.
+func isPlatformDNSFault(*net.DNSError) bool { return false }

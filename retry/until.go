@@ -9,16 +9,18 @@ import "context"
 // and waits by the policy's backoff, but it is no fault: it bypasses If, Rules
 // and Budget, never matches [ErrAttemptTimeout], and is logged at Debug unless
 // the call gives up on it. An ErrNotDone that fn returns is an ordinary error.
-func Until[T any](ctx context.Context, p Policy, done func(T) bool, fn func(context.Context) (T, error)) (T, error) {
+func Until[T any](ctx context.Context, p Policy, done func(T) bool, fn func(context.Context) (T, error)) (v T, err error) {
 	if done == nil {
 		panic("retry: Until: nil function")
 	}
-	var v T
-	err := p.run(ctx, nil, func(ctx context.Context, _ int) (_ verdict, err error) {
-		if v, err = fn(ctx); err == nil && !done(v) {
-			return pending, ErrNotDone
+	var c call
+	defer c.release()
+	for more := c.begin(ctx, &p); more; more = c.again() {
+		if v, err = fn(c.nextContext()); err == nil && !done(v) {
+			c.last = outcome{err: ErrNotDone, reason: c.deadline.Err(ctx), notDone: true, free: true}
+		} else {
+			c.assess(&c.last, err, c.overdue())
 		}
-		return undecided, err
-	})
-	return v, err
+	}
+	return v, c.end()
 }

@@ -30,20 +30,17 @@ func (p *Policy) flaw() *flaw {
 		return negative("MaxElapsed", p.MaxElapsed)
 	case p.MaxRetryAfter < 0:
 		return negative("MaxRetryAfter", p.MaxRetryAfter)
+	case !p.Budget.sound():
+		return budgetFlaw(p.Budget)
 	}
-	// Every call comes this way, so a sound budget is passed without a call.
-	if b := p.Budget; b != nil && (!finite(b.Ratio) || !finite(b.PerSecond) || b.Burst < 0) {
-		return budgetFlaw(b)
-	}
-	if len(p.Rules) > 0 {
-		if f := checkRules(p.Rules); f != nil {
-			return f
-		}
-	}
-	if c, ok := p.Backoff.(Constant); p.Backoff == nil || ok && c >= 0 {
-		return nil // spares the simplest policies a call
+	if f := checkRules(p.Rules); f != nil {
+		return f
 	}
 	return checkBackoff(p.Backoff)
+}
+
+func (b *Budget) sound() bool {
+	return b == nil || finite(b.Ratio) && finite(b.PerSecond) && b.Burst >= 0
 }
 
 func budgetFlaw(b *Budget) *flaw {
@@ -109,13 +106,16 @@ func checkExponential(e Exponential) *flaw {
 		return negative("Backoff.Base", e.Base)
 	case e.Max < 0:
 		return negative("Backoff.Max", e.Max)
-	case !finite(e.Factor), e.Factor != 0 && e.Factor < 1:
+	case !soundFactor(e.Factor):
 		return bad("Backoff.Factor", e.Factor, "0, or finite and at least 1")
-	case e.Jitter < FullJitter, e.Jitter > NoJitter:
+	case !e.Jitter.sound():
 		return bad("Backoff.Jitter", e.Jitter, "FullJitter, EqualJitter or NoJitter")
 	}
 	return nil
 }
+
+func soundFactor(f float64) bool { return f == 0 || f >= 1 && finite(f) }
+func (j Jitter) sound() bool     { return FullJitter <= j && j <= NoJitter }
 
 func checkSchedule(s Schedule) *flaw {
 	if len(s) == 0 {

@@ -2,35 +2,71 @@ package retry
 
 import "context"
 
-// DoValue calls fn until it succeeds or p says to stop, and returns the last
-// attempt's value, with an error too.
+// DoValue calls fn until it succeeds or p says to stop. It returns the last
+// attempt's value, even together with an error.
 //
-// The error is fn's own if it is not to be retried, and an [*Error] if the call
-// gave up on it. If p is invalid or ctx has already ended, fn is not called and
-// the error says so. fn runs on the caller's goroutine; a panic in it passes
-// through and is not retried.
-func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (T, error) {
-	var v T
-	var failed error
-	// Most calls succeed at once. Where all that the loop would do first is to
-	// call fn, a direct call takes half the time.
-	if p.quiet() && p.flaw() == nil && ctx.Err() == nil {
-		first, err := fn(ctx)
-		if err == nil {
+// An error that is not retried comes back as fn returned it. If the call gives
+// up on an error, it returns an [*Error]. If p is invalid or ctx has already
+// ended, fn is not called and the error says so. fn runs on the caller's
+// goroutine; a panic in it passes through and is not retried.
+func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (v T, err error) {
+	if p.direct() && ctx.Err() == nil {
+		if v, err = fn(ctx); err == nil {
 			p.Budget.earn()
-			return first, nil
+			return v, nil
 		}
-		v, failed = first, err
 	}
-	err := p.run(ctx, failed, func(ctx context.Context, _ int) (_ verdict, err error) {
+	err = p.repeat(ctx, err, func(ctx context.Context, _ int) (err error) {
 		v, err = fn(ctx)
-		return undecided, err
+		return err
 	})
 	return v, err
 }
 
 // Run is [DoValue] for a function that has no result.
-func Run(ctx context.Context, p Policy, fn func(context.Context) error) error {
-	_, err := DoValue(ctx, p, func(ctx context.Context) (struct{}, error) { return struct{}{}, fn(ctx) })
-	return err
+func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err error) {
+	if p.direct() && ctx.Err() == nil {
+		if err = fn(ctx); err == nil {
+			p.Budget.earn()
+			return nil
+		}
+	}
+	return p.repeat(ctx, err, func(ctx context.Context, _ int) error { return fn(ctx) })
+}
+
+// direct reports whether p is a valid policy of the usual kind, whose first
+// attempt needs nothing of the loop. Most calls succeed at once, and take under
+// half the time if they never set the loop up. It must call nothing that is not
+// inlined: each call costs a tenth more in make bench.
+func (p *Policy) direct() bool {
+	if !p.quiet() || p.Attempts < 0 || p.MaxRetryAfter < 0 || len(p.Rules) > 0 || !p.Budget.sound() {
+		return false
+	}
+	if e, ok := p.Backoff.(Exponential); ok {
+		return e.Base|e.Max >= 0 && soundFactor(e.Factor) && e.Jitter.sound()
+	}
+	c, ok := p.Backoff.(Constant)
+	return ok && c >= 0 || p.Backoff == nil
+}
+
+// repeat makes a call of DoValue, Run or Do. failed, unless nil, is the error of
+// a first attempt that was made directly.
+func (p *Policy) repeat(ctx context.Context, failed error, fn func(ctx context.Context, attempt int) error) error {
+	var c call
+	var more bool
+	defer c.release()
+	if failed == nil {
+		more = c.begin(ctx, p)
+	} else {
+		c.bind(ctx, p)
+		c.attempt = 1
+		c.assess(&c.last, failed, false)
+		more = c.again()
+	}
+	for ; more; more = c.again() {
+		ctx := c.nextContext()
+		err := fn(ctx, c.attempt)
+		c.assess(&c.last, err, c.overdue())
+	}
+	return c.end()
 }

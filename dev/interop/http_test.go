@@ -99,7 +99,7 @@ func inBothOrders(t *testing.T, fresh func() middleware, check func(t *testing.T
 				testutil.Equal(t, "requests", len(f.headers), 4)
 
 				// The proof that a POST was never sent still gets through.
-				_, err = client.Post("https://"+testutil.UnusedAddr(t), "text/plain", strings.NewReader("order"))
+				_, err = client.Post("https://"+testutil.RefusingAddr(t), "text/plain", strings.NewReader("order"))
 				testutil.Matches(t, err, retry.ErrMaxAttempts)
 			})
 		}

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -38,18 +40,23 @@ func Known(ms ...retry.Matcher) retry.Matcher {
 	return retry.All(retry.Any(ms...), retry.Not(retry.Is(retry.ErrOutcomeUnknown)))
 }
 
-// Message matches an error whose tree holds one with exactly one of these
+// Message matches an error whose tree holds a leaf with exactly one of these
 // messages. It is for sentinels that are private, or that we must not import.
 func Message(messages ...string) retry.Matcher {
-	return retry.Code(error.Error, messages...)
+	return Text(func(message string) bool { return slices.Contains(messages, message) })
 }
 
-// Explain returns err with a note before its message. The tree is err's, and so
-// is the answer to Timeout, which [net/url.Error] asks of its direct cause only.
-func Explain(note, err error) error { return &explained{note, err} }
+// Text matches an error whose tree holds a leaf with a message that match
+// accepts. It builds no wrapper's message, which would repeat all those beneath.
+func Text(match func(message string) bool) retry.Matcher {
+	return retry.Where(func(err error) bool {
+		_, joins := err.(interface{ Unwrap() []error })
+		return !joins && errors.Unwrap(err) == nil && match(err.Error())
+	})
+}
 
-type explained struct{ note, err error }
+// Loop is the part of package retry that is for adapters only.
+var Loop = step.Lent.(step.Loop[retry.Policy])
 
-func (e *explained) Error() string   { return e.note.Error() + ": " + e.err.Error() }
-func (e *explained) Unwrap() []error { return []error{e.err, e.note} }
-func (e *explained) Timeout() bool   { return (&retry.Error{Last: e.err}).Timeout() }
+// Explain returns err with a note before its message. It matches both.
+func Explain(note, err error) error { return Loop.Explain(note, err) }

@@ -14,13 +14,25 @@ func Listen(t testing.TB) net.Listener {
 	return listener
 }
 
-// UnusedAddr returns a loopback address that was ours a moment ago, and now
-// refuses connections.
+// UnusedAddr returns a loopback address that was free a moment ago, for a server
+// that cannot be handed a listener.
 func UnusedAddr(t testing.TB) string {
 	t.Helper()
 	listener := Listen(t)
 	OK(t, listener.Close())
 	return listener.Addr().String()
+}
+
+// RefusingAddr returns a loopback address that refuses connections until the
+// test ends. A connection of ours holds its port, so that no listener is given it.
+func RefusingAddr(t testing.TB) string {
+	t.Helper()
+	// A port that the dial chose would be shared with other dials.
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
+	conn, err := dialer.Dial("tcp", Listen(t).Addr().String())
+	OK(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn.LocalAddr().String()
 }
 
 // Reset closes conn with a TCP reset.

@@ -1,58 +1,38 @@
 package retryhttp
 
 import (
-	"context"
 	"io"
 	"net/http"
-	"time"
+
+	"github.com/retrykit/retrykit/internal/step"
 )
 
-// Past either bound, a new connection is cheaper than the rest of the body.
-const (
-	drainBytes = 256 << 10
-	drainTime  = 100 * time.Millisecond
-)
-
-// drain reads what it can of body within the bounds, and closes it.
-func drain(ctx context.Context, body io.ReadCloser) {
-	defer body.Close() // which also ends a Read that has stalled
+// closeWith returns body, which closes scope once it has been closed itself.
+func closeWith(body io.ReadCloser, scope *step.Scope) io.ReadCloser {
 	if body == http.NoBody {
-		return
-	}
-	ctx, done := context.WithTimeout(ctx, drainTime)
-	go func() {
-		defer done()
-		_, _ = io.CopyN(io.Discard, body, drainBytes+1) // the extra byte finds the end
-	}()
-	<-ctx.Done()
-}
-
-// releaseOnClose returns body, which calls release once it has been closed.
-func releaseOnClose(body io.ReadCloser, release func()) io.ReadCloser {
-	if body == http.NoBody {
-		release()
+		scope.Close()
 		return body
 	}
-	releasing := &releasingBody{body, release}
+	scoped := &scopedBody{body, scope}
 	if w, ok := body.(io.Writer); ok {
-		return &upgradedBody{releasing, w}
+		return &upgradedBody{scoped, w}
 	}
-	return releasing
+	return scoped
 }
 
-type releasingBody struct {
+type scopedBody struct {
 	io.ReadCloser
-	release func()
+	scope *step.Scope
 }
 
-func (b *releasingBody) Close() error {
-	defer b.release()
+func (b *scopedBody) Close() error {
+	defer b.scope.Close()
 	return b.ReadCloser.Close()
 }
 
 // An upgradedBody is the two-way connection that follows a 101.
 type upgradedBody struct {
-	*releasingBody
+	*scopedBody
 	io.Writer
 }
 

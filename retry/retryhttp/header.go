@@ -3,45 +3,74 @@ package retryhttp
 import (
 	"math"
 	"net/http"
-	"strconv"
+	"regexp"
 	"strings"
 	"time"
 )
 
-// RetryAfter returns the wait that a Retry-After header asks for, in seconds or
-// as a date in any of HTTP's three forms. A date is read against the local clock.
-// It returns 0 if the header is absent, invalid or past, and the longest Duration
-// if the wait is longer than that.
+// RetryAfter returns the wait that a response's headers ask for, or 0 if they ask
+// for none. A header that is invalid, or names a time that has passed, is ignored.
+//
+// It first reads the milliseconds in Retry-After-Ms, X-Ms-Retry-After-Ms and
+// X-Amz-Retry-After, and then Retry-After. That may hold seconds, with a fraction
+// too, or a date in any of HTTP's three forms. A date is measured from the
+// response's Date, so that the server's clock may be wrong, or else from now.
+// A wait too long for a Duration is the longest Duration.
 func RetryAfter(h http.Header) time.Duration {
-	values, _ := lookup(h, "Retry-After")
-	if len(values) == 0 {
-		return 0
-	}
-	value := strings.TrimSpace(values[0])
-	if strings.Trim(value, "0123456789") == "" {
-		seconds, _ := strconv.ParseInt(value, 10, 64) // 0 if empty, the largest if too long
-		if seconds > int64(math.MaxInt64/time.Second) {
-			return math.MaxInt64
+	for _, name := range []string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After"} {
+		if wait := decimal(get(h, name), "ms"); wait > 0 {
+			return wait
 		}
-		return time.Duration(seconds) * time.Second
 	}
-	date, err := http.ParseTime(value)
+	value := get(h, "Retry-After")
+	if wait := decimal(value, "s"); wait > 0 || value == "" {
+		return wait
+	}
+	date, err := parseDate(value)
 	if err != nil {
 		return 0
 	}
-	return max(time.Until(date), 0)
+	now, err := parseDate(get(h, "Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(date.Sub(now), 0)
 }
 
-// lookup finds a header entry in any case, which Header.Get does not, and tells
-// an entry with no value from none.
-func lookup(h http.Header, canonical string) (values []string, ok bool) {
-	if values, ok = h[canonical]; ok {
-		return values, true
+var isDecimal = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)$`).MatchString
+
+// decimal returns 0 unless value is a plain decimal number.
+func decimal(value, unit string) time.Duration {
+	if !isDecimal(value) {
+		return 0
 	}
-	for name, values := range h {
-		if strings.EqualFold(name, canonical) {
-			return values, true
+	wait, err := time.ParseDuration(value + unit)
+	if err != nil { // only an overflow is left
+		return math.MaxInt64
+	}
+	return wait
+}
+
+// parseDate is http.ParseTime, which wants its GMT in upper case.
+func parseDate(value string) (time.Time, error) { return http.ParseTime(strings.ToUpper(value)) }
+
+// forbidsRetry reports whether a response says that a retry would fail too.
+func forbidsRetry(h http.Header) bool {
+	return strings.EqualFold(get(h, "X-Should-Retry"), "false") || strings.EqualFold(get(h, "Stripe-Should-Retry"), "false")
+}
+
+// get is Header.Get, trimmed, for a name that may be stored in any case.
+func get(h http.Header, canonical string) string {
+	values, ok := h[canonical]
+	if !ok {
+		for name, other := range h {
+			if strings.EqualFold(name, canonical) {
+				values = other
+			}
 		}
 	}
-	return nil, false
+	if len(values) == 0 {
+		return ""
+	}
+	return strings.TrimSpace(values[0])
 }

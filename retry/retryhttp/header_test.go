@@ -18,17 +18,19 @@ import (
 // Virtual time begins at midnight on Saturday, 1 January 2000, UTC.
 var retryAfters = map[string]time.Duration{
 	"30": 30 * time.Second, " 30\t": 30 * time.Second, "0030": 30 * time.Second, "0": 0,
+	"1.5": 1500 * time.Millisecond, "10.250": 10250 * time.Millisecond, ".5": 500 * time.Millisecond,
 
 	"Sat, 01 Jan 2000 00:00:30 GMT":    30 * time.Second,
 	"sat, 01 JAN 2000 00:00:30 GMT":    30 * time.Second,
 	"Saturday, 01-Jan-00 00:00:30 GMT": 30 * time.Second,
+	"sat, 01 jan 2000 00:00:30 gmt":    30 * time.Second,
 	"Sat Jan  1 00:00:30 2000":         30 * time.Second,
 	"Fri, 31 Dec 1999 23:59:59 GMT":    0,
 	"Fri, 31 Dec 9999 23:59:59 GMT":    math.MaxInt64,
 
 	"9223372036": 9223372036 * time.Second, "9223372037": math.MaxInt64, "99999999999999999999999": math.MaxInt64,
 
-	"": 0, "-5": 0, "+5": 0, "1.5": 0, "5s": 0, "1 2": 0, "1e3": 0, "0x10": 0, "soon": 0, "99999999999999999999999x9": 0,
+	"": 0, "-5": 0, "+5": 0, "NaN": 0, "Inf": 0, ".": 0, "1.2.3": 0, "1,5": 0, "5s": 0, "1 2": 0, "1e3": 0, "0x10": 0, "soon": 0, "99999999999999999999999x9": 0,
 }
 
 func TestRetryAfter(t *testing.T) {
@@ -41,6 +43,25 @@ func TestRetryAfter(t *testing.T) {
 		testutil.Equal(t, "no header", retryhttp.RetryAfter(nil), 0)
 		testutil.Equal(t, "no value", retryhttp.RetryAfter(http.Header{"Retry-After": nil}), 0)
 	})
+}
+
+func TestRetryAfterBesideOtherHeaders(t *testing.T) {
+	const second = time.Second
+	for name, tc := range map[string]struct {
+		header http.Header
+		want   time.Duration
+	}{
+		"milliseconds win":     {http.Header{"Retry-After-Ms": {"1500"}, "Retry-After": {"2"}}, 1500 * time.Millisecond},
+		"with a fraction":      {http.Header{"retry-after-ms": {"0.5"}}, 500 * time.Microsecond},
+		"Azure's":              {http.Header{"X-Ms-Retry-After-Ms": {"3000"}, "Retry-After": {"2"}}, 3 * second},
+		"AWS's":                {http.Header{"X-Amz-Retry-After": {"4000"}}, 4 * second},
+		"invalid milliseconds": {http.Header{"Retry-After-Ms": {"soon"}, "Retry-After": {"2"}}, 2 * second},
+		"a clock ahead":        {http.Header{"Date": {"Sat, 01 Jan 2000 01:00:00 GMT"}, "Retry-After": {"Sat, 01 Jan 2000 01:00:20 GMT"}}, 20 * second},
+		"a clock behind":       {http.Header{"date": {"Fri, 31 Dec 1999 23:00:00 GMT"}, "Retry-After": {"Fri, 31 Dec 1999 23:00:20 GMT"}}, 20 * second},
+		"an invalid Date":      {http.Header{"Date": {"today"}, "Retry-After": {"Sat, 01 Jan 2000 00:00:20 GMT"}}, 20 * second},
+	} {
+		synctest.Test(t, func(t *testing.T) { testutil.Equal(t, name, retryhttp.RetryAfter(tc.header), tc.want) })
+	}
 }
 
 func TestTheTransportWaitsForRetryAfterUpToAMinute(t *testing.T) {

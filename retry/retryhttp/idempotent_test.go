@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
@@ -36,7 +38,7 @@ func TestAPOSTThatMayHaveBeenAppliedIsNeverSentAgain(t *testing.T) {
 		for name, silence := range silences {
 			t.Run(name, func(t *testing.T) {
 				s := p.serve(t, ok, silence, ok)
-				s.transport.Policy.If, s.transport.Policy.AttemptTimeout = retry.All(), timeout
+				s.transport.Policy.If = retry.All()
 				s.expect(t, s.get(t), isOK, 1) // so that the POST finds a used connection
 				rec := testutil.Record(&s.transport.Policy)
 
@@ -49,6 +51,15 @@ func TestAPOSTThatMayHaveBeenAppliedIsNeverSentAgain(t *testing.T) {
 				logSays(t, rec, "may have been sent")
 			})
 		}
+		t.Run("timed out", func(t *testing.T) {
+			s := p.serve(t, hang)
+			s.impatient()
+			_, err := retry.DoValue(t.Context(), retry.Policy{}, func(context.Context) (answer, error) {
+				return fetch(s.transport, s.post(t))
+			})
+			testutil.Matches(t, err, retry.ErrOutcomeUnknown, retry.ErrAttemptTimeout)
+			testutil.Equal(t, "sent twice", s.requests.Load() > 1, false)
+		})
 		t.Run("503", func(t *testing.T) {
 			s := p.serve(t, busy, ok)
 			s.transport.Policy.If = retry.All()
@@ -124,6 +135,9 @@ func TestWhichRequestsAreIdempotent(t *testing.T) {
 			{"POST", http.Header{"Idempotency-Key": {"1"}}, nil, 2},
 			{"POST", http.Header{"idempotency-key": {"1"}}, nil, 2},
 			{"PATCH", http.Header{"X-Idempotency-Key": nil}, nil, 2},
+			{"POST", http.Header{"Idempotency-Key": {""}}, nil, 1},
+			{"POST", http.Header{"x-idempotency-key": {" "}}, nil, 1},
+			{"POST", http.Header{"Idempotency-Key": {""}, "X-Idempotency-Key": {"1"}}, nil, 2},
 			{"POST", nil, func(*http.Request) bool { return true }, 2},
 			{"GET", nil, func(*http.Request) bool { return false }, 1},
 		} {
@@ -205,5 +219,83 @@ func TestNoneOfAThousandPOSTsIsAppliedTwice(t *testing.T) {
 		if len(rec.Retries) < 100 || outcomes.n["unknown"] < 100 || outcomes.n["200 OK"] < 100 {
 			t.Error("want at least 100 each of retries, unknown outcomes and successes")
 		}
+	})
+}
+
+func TestNetHTTPDoesNotReplayAPOSTWithABlankKey(t *testing.T) {
+	var sent atomic.Bool
+	s := protocol(1).serve(t, ok, func(w http.ResponseWriter, r *http.Request) {
+		_, has := r.Header["Idempotency-Key"]
+		sent.Store(has)
+		cut(w, r)
+	}, ok)
+	s.expect(t, s.get(t), isOK, 1)
+	req := s.post(t)
+	req.Header.Set("Idempotency-Key", "")
+
+	_, err := fetch(s.transport, req)
+
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+	testutil.Equal(t, "requests", s.requests.Load(), 2)
+	testutil.Equal(t, "the header was sent", sent.Load(), true)
+	testutil.Equal(t, "the caller's header", req.Header, http.Header{"Idempotency-Key": {""}})
+}
+
+func TestAFailureThatOnlySafetyKeptFromARetryEarnsNothing(t *testing.T) {
+	streamed := func(req *http.Request) { req.Method, req.GetBody = http.MethodPut, nil }
+	for name, tc := range map[string]struct {
+		answer  http.HandlerFunc
+		change  func(*http.Request)
+		retries int
+	}{
+		"503":        {busy, func(*http.Request) {}, 1},
+		"reset":      {reset, func(*http.Request) {}, 1},
+		"no GetBody": {busy, streamed, 1},
+		"404":        {reply(404, ""), func(*http.Request) {}, 20},
+	} {
+		s := protocol(1).serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodGet {
+				busy(w, r)
+				return
+			}
+			tc.answer(w, r)
+		})
+		s.transport.Policy.Budget = &retry.Budget{Burst: 1, PerSecond: -1}
+		rec := testutil.Record(&s.transport.Policy)
+		for range 20 {
+			for range 10 {
+				req := s.post(t)
+				tc.change(req)
+				_, _ = fetch(s.transport, req)
+			}
+			_, _ = fetch(s.transport, s.get(t))
+		}
+		testutil.Equal(t, name+": retries of 20 GETs", len(rec.Retries), tc.retries)
+	}
+}
+
+func TestTheNoteAppearsOnlyWhereItStoppedARetry(t *testing.T) {
+	s := protocol(1).serve(t, reply(404, ""))
+	rec := testutil.Record(&s.transport.Policy)
+	s.expect(t, s.post(t), answer{Status: 404}, 1)
+	s.expect(t, request(t, http.MethodPut, s.URL, io.LimitReader(zeros{}, 1)), answer{Status: 404}, 2)
+	for _, e := range rec.Done {
+		testutil.Equal(t, "message", e.Err.Error(), "HTTP 404 Not Found")
+	}
+}
+
+func TestAPOSTWhoseResponseComesTooLateIsNotSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		requests := 0
+		_, err := fetch(&retryhttp.Transport{
+			Policy: retry.Policy{AttemptTimeout: time.Second},
+			Base: roundTripFunc(func(*http.Request) (*http.Response, error) {
+				requests++
+				time.Sleep(2 * time.Second)
+				return &http.Response{StatusCode: 200}, nil
+			}),
+		}, request(t, http.MethodPost, fakeURL, nil))
+		testutil.Matches(t, err, retry.ErrOutcomeUnknown, retry.ErrAttemptTimeout)
+		testutil.Equal(t, "requests", requests, 1)
 	})
 }

@@ -3,6 +3,7 @@ package retryhttp
 import (
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,41 +16,78 @@ func Status(codes ...int) retry.Matcher {
 	return retry.Code(func(e *StatusError) int { return e.StatusCode }, codes...)
 }
 
-// Transient reports whether err is a status of 408, 429, 500, 502, 503 or 504, or
-// a fault of the network that tends to pass: what [retry.Transient] knows, a
-// connection closed before the answer, or an HTTP/2 stream that was cut.
+// Transient reports whether err is a failure that tends to pass:
+//
+//   - a status of 408, 429, 500, 502, 503 or 504, unless the response has
+//     X-Should-Retry or Stripe-Should-Retry set to false
+//   - what [retry.Transient] knows, and [io.EOF]
+//   - a response or an HTTP/2 stream or connection that was cut
+//   - an HTTP or SOCKS5 proxy that could not reach the server
 //
 // It is false for a bad certificate, a bad scheme, an unknown host and
 // [retry.ErrOutcomeUnknown]. It does not say that the request is safe to repeat.
 func Transient(err error) bool { return transient(err) }
 
+var passingStatuses = []int{
+	http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+	http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+}
+
 var transient = adapter.Known(
-	Status(
-		http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
-	),
+	retry.Where(func(e *StatusError) bool {
+		return slices.Contains(passingStatuses, e.StatusCode) && !forbidsRetry(e.Header)
+	}),
 	adapter.NetworkFault,
 	retry.Is(net.ErrClosed), // net/http closed a dead connection under the request's writer
-	retry.Where(isCut),
+	adapter.Text(func(message string) bool { return isCut(message) || endsMidHeader(message) || isProxyFault(message) }),
 )
 
-// isCut knows net/http's private errors by their messages.
-func isCut(err error) bool {
-	message := err.Error()
+// The rest of this file knows the private errors of net/http, in Go 1.26 and
+// 1.27, by their messages.
+
+func isCut(message string) bool {
 	if stream, ok := strings.CutPrefix(message, "stream error: stream ID "); ok {
 		_, code, _ := strings.Cut(stream, "; ")
 		return hasAnyPrefix(code, "INTERNAL_ERROR", "REFUSED_STREAM", "CANCEL", "NO_ERROR")
 	}
 	return hasAnyPrefix(message,
 		"http: server closed idle connection",
+		"http: unexpected EOF reading trailer",
+		"net/http: cannot rewind body after connection loss",
 		"http2: client connection lost",
+		"http2: client connection force closed",
 		"http2: client conn is closed",
 		"http2: client conn not usable",
 		"http2: client conn could not be established",
+		"http2: closing connection with",
+		"http2: no cached connection was available",
+		"http2: server lowered stream limit to zero",
 		"http2: server sent GOAWAY and closed the connection",
 		"http2: Transport received Server's graceful shutdown GOAWAY",
 		"http2: Transport received GOAWAY from server",
+		"http2: Transport: cannot retry err",
+		"tls: received record with version", // a record's header was damaged
+		"tls: oversized record received",
 	)
+}
+
+// endsMidHeader matches the complaints about a line of an HTTP/1 response that
+// is the beginning of a good one. net/http does not say that the input ended there.
+var endsMidHeader = regexp.MustCompile(`^malformed (` +
+	`HTTP response "(H|HT|HTT|HTTP|HTTP/|HTTP/1|HTTP/1\.[01]?)"|` +
+	`HTTP status code "(\d{0,2}|\d{3}\\r)"|` +
+	`MIME header: missing colon: "([\w.-]+|\\r)"|` +
+	`MIME header line: ".*\\r")$`).MatchString
+
+// isProxyFault knows a SOCKS5 reply by its name. Of a refused CONNECT, net/http
+// keeps only the reason phrase.
+func isProxyFault(message string) bool {
+	if reply, ok := strings.CutPrefix(message, "unknown error "); ok {
+		return hasAnyPrefix(reply, "general SOCKS server failure", "network unreachable", "host unreachable", "connection refused", "TTL expired")
+	}
+	is := func(phrase string) bool { return strings.EqualFold(message, phrase) }
+	return slices.ContainsFunc(passingStatuses, func(code int) bool { return is(http.StatusText(code)) }) ||
+		slices.ContainsFunc([]string{"Gateway Time-out", "Request Time-out", "Service Temporarily Unavailable", "Proxy Error", "Unable to connect"}, is)
 }
 
 func hasAnyPrefix(s string, prefixes ...string) bool {

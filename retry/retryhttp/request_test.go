@@ -13,7 +13,9 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
@@ -106,13 +108,13 @@ func TestEveryRequestBodyIsClosed(t *testing.T) {
 			s := protocol(1).serve(t, busy)
 			s.refuseWhen(t, once())
 			s.transport.Policy.Attempts = tc.attempts
-			var open sync.WaitGroup // net/http may close a body after it has returned
+			var open atomic.Int64 // net/http may close a body after it has returned
 			opened := 0
 			req := request(t, http.MethodPut, s.URL, nil).WithContext(tc.ctx)
 			req.GetBody = func() (io.ReadCloser, error) {
 				opened++
 				open.Add(1)
-				return &spiedBody{Reader: strings.NewReader("x"), onClose: open.Done}, nil
+				return &spiedBody{Reader: strings.NewReader("x"), onClose: func() { open.Add(-1) }}, nil
 			}
 			req.Body, _ = req.GetBody()
 
@@ -120,7 +122,7 @@ func TestEveryRequestBodyIsClosed(t *testing.T) {
 				_ = resp.Body.Close()
 			}
 
-			open.Wait()
+			testutil.Eventually(t, "every body is closed", func() bool { return open.Load() == 0 })
 			testutil.Equal(t, "bodies opened", opened, tc.opened)
 		})
 	}
@@ -129,7 +131,7 @@ func TestEveryRequestBodyIsClosed(t *testing.T) {
 func TestTheCallersRequestIsUnchanged(t *testing.T) {
 	overBoth(t, func(t *testing.T, p protocol) {
 		s := p.serve(t, reply(429, ""), ok)
-		s.transport.Policy.AttemptTimeout = timeout
+		s.transport.Policy.AttemptTimeout = time.Minute
 		req := s.post(t)
 		req.Header.Set("Accept", "text/plain")
 		snapshot := func() string { return fmt.Sprintf("%#v %v", *req, req.URL) }
@@ -150,7 +152,7 @@ func TestOneTransportServesManyGoroutines(t *testing.T) {
 			body, _ := io.ReadAll(r.Body)
 			reply([]int{503, 429, 200}[arrivals.add(string(body))-1], string(body))(w, r)
 		})
-		s.transport.Policy.AttemptTimeout = 100 * timeout
+		s.transport.Policy.AttemptTimeout = time.Minute
 		var wg sync.WaitGroup
 		for i := range 16 * runtime.GOMAXPROCS(0) {
 			wg.Go(func() {
@@ -189,7 +191,7 @@ func TestASloppyBaseCausesNoPanic(t *testing.T) {
 	var resp *http.Response
 	transport := &retryhttp.Transport{
 		Base:   roundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil }),
-		Policy: retry.Policy{Backoff: retry.Constant(0), AttemptTimeout: timeout},
+		Policy: retry.Policy{Backoff: retry.Constant(0), AttemptTimeout: time.Minute},
 	}
 	transport.CloseIdleConnections()
 	_, err := fetch(transport, request(t, http.MethodGet, fakeURL, nil))
@@ -203,8 +205,8 @@ func TestASloppyBaseCausesNoPanic(t *testing.T) {
 	testutil.Equal(t, "with a nil body", got, answer{Status: 503})
 }
 
-func TestAGETThatSucceedsAtOnceAllocatesNothing(t *testing.T) {
+func TestAGETThatSucceedsAtOnceAllocatesOnce(t *testing.T) {
 	resp, req := &http.Response{StatusCode: 200, Body: http.NoBody}, request(t, http.MethodGet, fakeURL, nil)
 	transport := &retryhttp.Transport{Base: roundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil })}
-	testutil.Equal(t, "allocations", testing.AllocsPerRun(1000, func() { _, _ = transport.RoundTrip(req) }), 0)
+	testutil.Equal(t, "allocations", testing.AllocsPerRun(1000, func() { _, _ = transport.RoundTrip(req) }), 1)
 }

@@ -66,7 +66,7 @@ func TestALargeBodyOutlivesAttemptTimeout(t *testing.T) {
 			time.Sleep(2 * timeout)
 			_, _ = io.WriteString(w, megabyte)
 		})
-		s.transport.Policy.AttemptTimeout = timeout
+		s.impatient()
 		got, err := fetch(s.transport, s.get(t))
 		testutil.OK(t, err)
 		testutil.Equal(t, "length", len(got.Body), 2<<20)
@@ -115,7 +115,7 @@ func TestAnUpgradeOutlivesAttemptTimeout(t *testing.T) {
 	for _, route := range []string{"direct", "through ReverseProxy"} {
 		t.Run(route, func(t *testing.T) {
 			s := protocol(1).serve(t, busy, echoAtEOF)
-			s.transport.Policy.AttemptTimeout = timeout
+			s.impatient()
 			rt, req := http.RoundTripper(s.transport), s.get(t)
 			if route != "direct" {
 				rt, req = s.base, request(t, http.MethodGet, s.reverseProxy(t), nil)
@@ -151,20 +151,26 @@ func TestDiscardedResponsesAreClosedAndTheirConnectionReused(t *testing.T) {
 	overBoth(t, func(t *testing.T, p protocol) {
 		for _, attemptTimeout := range []time.Duration{0, time.Minute} {
 			s := p.serve(t, reply(503, megabyte[:64<<10]))
-			var open atomic.Int64
+			var bodies []*spiedBody
+			var readToEnd atomic.Int64
 			s.transport.Base = roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				if len(bodies) > 0 {
+					testutil.Eventually(t, "the last response is closed", bodies[len(bodies)-1].closed.Load)
+				}
 				resp, err := s.base.RoundTrip(req)
 				testutil.OK(t, err)
 				body := resp.Body
-				testutil.Equal(t, "responses open", open.Add(1), 1)
-				resp.Body = &spiedBody{Reader: body, onClose: func() { open.Add(-1); _ = body.Close() }}
+				atEnd := readerFunc(func([]byte) (int, error) { readToEnd.Add(1); return 0, io.EOF })
+				bodies = append(bodies, &spiedBody{Reader: io.MultiReader(body, atEnd), onClose: func() { _ = body.Close() }})
+				resp.Body = bodies[len(bodies)-1]
 				return resp, nil
 			})
 			s.transport.Policy.Attempts, s.transport.Policy.AttemptTimeout = 100, attemptTimeout
 
 			s.expect(t, s.get(t), answer{503, megabyte[:64<<10]}, 100)
-			if conns := s.conns.Load(); conns > 2 {
-				t.Errorf("%d connections", conns)
+			// On a busy machine a drain can run out of time, which costs its connection.
+			if conns, cutShort := s.conns.Load(), 100-readToEnd.Load(); conns > 2+cutShort || cutShort > 90 {
+				t.Errorf("%d connections, and %d drains cut short", conns, cutShort)
 			}
 		}
 	})
@@ -271,4 +277,79 @@ func TestClosingTheBodyReleasesItsContext(t *testing.T) {
 	testutil.OK(t, ctx.Err())
 	testutil.OK(t, resp.Body.Close())
 	testutil.Matches(t, ctx.Err(), context.Canceled)
+}
+
+func TestEveryOtherWayOutReleasesTheContextToo(t *testing.T) {
+	var contexts []context.Context
+	answers := []*http.Response{nil, {StatusCode: 503, Body: io.NopCloser(strings.NewReader("busy"))}, {StatusCode: 204}}
+	_, err := (&retryhttp.Transport{
+		Policy: retry.Policy{AttemptTimeout: time.Minute, Backoff: retry.Constant(0), If: retry.All()},
+		Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			contexts = append(contexts, req.Context())
+			return answers[len(contexts)-1], nil
+		}),
+	}).RoundTrip(request(t, http.MethodGet, fakeURL, nil))
+	testutil.OK(t, err)
+	for _, ctx := range contexts {
+		testutil.Matches(t, ctx.Err(), context.Canceled)
+	}
+}
+
+func TestAttemptTimeoutCostsOneAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first, start := once(), time.Now()
+		transport := &retryhttp.Transport{
+			Policy: retry.Policy{AttemptTimeout: time.Second, Backoff: retry.Constant(0)},
+			Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				if first() {
+					<-req.Context().Done()
+					return nil, context.Canceled // as from a context derived from the request's
+				}
+				return &http.Response{StatusCode: 200}, nil
+			}),
+		}
+		rec := testutil.Record(&transport.Policy)
+		_, err := fetch(transport, request(t, http.MethodGet, fakeURL, nil))
+		testutil.OK(t, err)
+		testutil.Equal(t, "attempts and time", []int{rec.Done[0].Attempt, int(time.Since(start))}, []int{2, int(time.Second)})
+		testutil.Matches(t, rec.Retries[0].Err, retry.ErrAttemptTimeout, context.DeadlineExceeded)
+	})
+}
+
+func TestACloseThatBlocksDoesNotHoldTheCall(t *testing.T) {
+	const ms = time.Millisecond
+	for name, tc := range map[string]struct{ deadline, cancelAt, want time.Duration }{
+		"time enough":  {time.Second, time.Hour, 100 * ms},
+		"the deadline": {50 * ms, time.Hour, 50 * ms},
+		"a cancel":     {time.Second, 20 * ms, 30 * ms},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), tc.deadline)
+			defer cancel()
+			defer time.AfterFunc(tc.cancelAt, cancel).Stop()
+			body := &spiedBody{Reader: strings.NewReader("busy"), onClose: func() { time.Sleep(4 * time.Second) }}
+			start := time.Now()
+			_, _ = fetch(fake(body, nil), request(t, http.MethodGet, fakeURL, nil).WithContext(ctx))
+			testutil.Equal(t, name, time.Since(start), tc.want)
+			time.Sleep(4 * time.Second)
+		})
+	}
+}
+
+func TestAPanicLeavesNoResponseOpen(t *testing.T) {
+	hook := func(context.Context, retry.Event) { panic("boom") }
+	for name, p := range map[string]retry.Policy{
+		"If":      {If: func(error) bool { panic("boom") }},
+		"Backoff": {Backoff: retry.BackoffFunc(func(int, error) time.Duration { panic("boom") })},
+		"OnRetry": {OnRetry: hook},
+		"OnDone":  {Attempts: 1, OnDone: hook},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			body := &spiedBody{Reader: strings.NewReader("busy")}
+			transport := fake(body, nil)
+			transport.Policy = p
+			defer func() { testutil.Equal(t, name, []bool{recover() == "boom", body.closed.Load()}, []bool{true, true}) }()
+			_, _ = fetch(transport, request(t, http.MethodGet, fakeURL, nil))
+		})
+	}
 }

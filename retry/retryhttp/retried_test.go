@@ -47,12 +47,20 @@ func TestNetworkFaultsAreRetried(t *testing.T) {
 		for name, silence := range silences {
 			t.Run(name, func(t *testing.T) {
 				s := p.serve(t, silence, ok)
-				s.transport.Policy.AttemptTimeout = timeout
 				rec := testutil.Record(&s.transport.Policy)
 				s.expect(t, s.get(t), isOK, 2)
 				testutil.Equal(t, "retries that were ours", len(rec.Retries), 1)
 			})
 		}
+		t.Run("timed out", func(t *testing.T) {
+			s := p.serve(t, hang, ok)
+			s.impatient()
+			rec := testutil.Record(&s.transport.Policy)
+			got, err := fetch(s.transport, s.get(t))
+			testutil.OK(t, err)
+			testutil.Equal(t, "answer", got, isOK)
+			testutil.Matches(t, rec.Retries[0].Err, retry.ErrAttemptTimeout)
+		})
 		t.Run("refused", func(t *testing.T) {
 			s := p.serve(t, ok)
 			s.refuseWhen(t, once())
@@ -71,7 +79,7 @@ func TestATimeoutIsStillOneToURLError(t *testing.T) {
 				t.Run(name+"/"+method, func(t *testing.T) {
 					t.Parallel()
 					s := p.serve(t, hang)
-					s.transport.Policy.Attempts = 2
+					s.transport.Policy.Attempts = map[string]int{"GET": 2, "POST": 100}[method] // a POST may time out unsent
 					limit(s)
 					_, err := fetch(s.transport, request(t, method, s.URL, nil))
 					testutil.Matches(t, err, want)
@@ -153,6 +161,10 @@ func TestABodyThatIsCutIsTransientToAnOuterLoop(t *testing.T) {
 func TestTransientIsFalseFor(t *testing.T) {
 	for _, err := range []error{
 		nil, context.Canceled, errors.New("stream error: stream ID 1; PROTOCOL_ERROR"),
+		errors.New(`malformed HTTP response "SSH-2.0-OpenSSH_9.2"`), errors.New(`malformed HTTP status code "2000"`),
+		errors.New(`malformed MIME header: missing colon: "not a header"`), errors.New(`malformed MIME header line: "a\x00: b"`),
+		errors.New("tls: first record does not look like a TLS handshake"), errors.New("unknown error connection not allowed by ruleset"),
+		&retryhttp.StatusError{StatusCode: 429, Header: http.Header{"X-Should-Retry": {"false"}}},
 		errors.Join(io.EOF, retry.ErrOutcomeUnknown), errors.Join(&retryhttp.StatusError{StatusCode: 503}, retry.ErrOutcomeUnknown),
 	} {
 		testutil.Equal(t, fmt.Sprint(err), retryhttp.Transient(err), false)
@@ -173,4 +185,41 @@ func TestIfRulesAndBudgetSeeStatuses(t *testing.T) {
 		s.expect(t, s.get(t), answer{503, "busy"}, 3+2)
 		s.expect(t, s.get(t), answer{503, "busy"}, 3+2+1)
 	})
+}
+
+func TestTheMessagesThatAreTransient(t *testing.T) {
+	for _, message := range []string{
+		"stream error: stream ID 1; INTERNAL_ERROR; received from peer", "stream error: stream ID 3; REFUSED_STREAM",
+		"stream error: stream ID 5; CANCEL", "stream error: stream ID 7; NO_ERROR",
+		"http: server closed idle connection", "http: unexpected EOF reading trailer",
+		"net/http: cannot rewind body after connection loss",
+		"http2: client connection lost", "http2: client connection force closed via ClientConn.Close",
+		"http2: client conn is closed", "http2: client conn not usable", "http2: client conn could not be established",
+		"http2: closing connection with FLOW_CONTROL_ERROR", "http2: no cached connection was available",
+		"http2: server lowered stream limit to zero",
+		`http2: server sent GOAWAY and closed the connection; LastStreamID=1, ErrCode=NO_ERROR, debug=""`,
+		"http2: Transport received Server's graceful shutdown GOAWAY", "http2: Transport received GOAWAY from server ErrCode:INTERNAL_ERROR",
+		"http2: Transport: cannot retry err [stream error] after Request.Body was written; define Request.GetBody to avoid this error",
+		"tls: received record with version fc03 when expecting version 303", "tls: oversized record received with length 65300",
+		"unknown error general SOCKS server failure", "unknown error network unreachable", "unknown error host unreachable",
+		"unknown error connection refused", "unknown error TTL expired",
+		"Bad gateway", "Gateway Time-out", "Request Time-out", "Service Temporarily Unavailable", "Proxy Error", "Unable to connect",
+	} {
+		testutil.Equal(t, message, retryhttp.Transient(fmt.Errorf("get: %w", errors.New(message))), true)
+	}
+}
+
+func TestTransientLooksAtEachErrorAFewTimes(t *testing.T) {
+	testutil.LooksAFewTimes(t, retryhttp.Transient)
+}
+
+func TestAServerCanForbidARetry(t *testing.T) {
+	for _, header := range []string{"x-should-retry", "Stripe-Should-Retry"} {
+		for _, matcher := range []retry.Matcher{nil, retry.All()} {
+			s := protocol(1).serve(t, reply(429, "spent", header, "False"), reply(429, "", header, "true"), ok)
+			s.transport.Policy.If = matcher
+			s.expect(t, s.get(t), answer{429, "spent"}, 1)
+			s.expect(t, s.get(t), isOK, 3)
+		}
+	}
 }

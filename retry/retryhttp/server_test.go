@@ -17,9 +17,14 @@ import (
 	"github.com/retrykit/retrykit/retry/retryhttp"
 )
 
-// timeout is for attempts that are meant to time out, and long enough that the
-// others do not.
-const timeout = 400 * time.Millisecond
+// timeout is for attempts that are meant to time out. On a busy machine others
+// may too, so a test that uses it must pass whatever their number.
+const timeout = 100 * time.Millisecond
+
+// impatient gives s's transport the timeout, and attempts enough for any machine.
+func (s *server) impatient() {
+	s.transport.Policy.AttemptTimeout, s.transport.Policy.MaxElapsed = timeout, time.Minute
+}
 
 // protocol is the major version: HTTP/1.1 in the clear, or HTTP/2 with TLS.
 type protocol int
@@ -64,7 +69,7 @@ func (p protocol) serve(t *testing.T, handlers ...http.HandlerFunc) *server {
 
 // refuseWhen makes a dial meet a closed port whenever refuse says so.
 func (s *server) refuseWhen(t *testing.T, refuse func() bool) {
-	closed := testutil.UnusedAddr(t)
+	closed := testutil.RefusingAddr(t)
 	s.base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		if refuse() {
 			addr = closed
@@ -147,12 +152,16 @@ func hang(_ http.ResponseWriter, r *http.Request) {
 	<-r.Context().Done()
 }
 
-// silences are the ways of giving no response.
-var silences = map[string]http.HandlerFunc{"cut": cut, "reset": reset, "aborted": abort, "timed out": hang}
+// silences are the ways of giving no response, apart from hang.
+var silences = map[string]http.HandlerFunc{"cut": cut, "reset": reset, "aborted": abort}
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // spiedBody knows whether it was closed.
 type spiedBody struct {

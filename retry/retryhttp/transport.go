@@ -25,8 +25,8 @@ type Transport struct {
 
 	// Idempotent reports whether a request does no harm if it is applied twice.
 	// Nil means GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and any request with
-	// an Idempotency-Key or X-Idempotency-Key header. As in net/http, a header
-	// entry with a nil value counts, and is not sent.
+	// an Idempotency-Key or X-Idempotency-Key header that is not blank. As in
+	// net/http, a header entry with a nil value counts, and is not sent.
 	Idempotent func(*http.Request) bool
 }
 
@@ -39,20 +39,22 @@ type Transport struct {
 // Before a retry, up to 256 KiB of the discarded body is read, for up to 100 ms,
 // so that its connection can be used again. That time counts towards the wait.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := newExchange(t, req)
-	defer x.release()
+	x := &exchange{base: t.base(), req: req, idempotent: t.isIdempotent(req)}
 	p := t.Policy
 	defaults.Fill(&p)
-	p.OnRetry = x.onRetry
 
-	_, err := retry.Do(req.Context(), p, x.attempt)
-	if x.resp != nil {
-		return x.resp, nil
+	last, gaveUp, err := adapter.Loop.Send(req.Context(), p, x)
+	if last == nil {
+		if x.last == nil && hasBody(req) { // Base never got it, so closing it falls to us
+			_ = req.Body.Close()
+		}
+		return nil, err
 	}
-	if x.last == nil && req.Body != nil { // Base never got it, so closing it falls to us
-		_ = req.Body.Close()
+	resp := (*http.Response)(last.(*reply))
+	if gaveUp {
+		noteGaveUp(resp, req, err.(*retry.Error))
 	}
-	return nil, err
+	return resp, nil
 }
 
 // CloseIdleConnections closes Base's idle connections, if it has such a method.
@@ -75,7 +77,5 @@ func (t *Transport) isIdempotent(req *http.Request) bool {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
 		return true
 	}
-	_, key := lookup(req.Header, "Idempotency-Key")
-	_, xKey := lookup(req.Header, "X-Idempotency-Key")
-	return key || xKey
+	return hasKey(req.Header)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"time"
 
@@ -32,8 +33,17 @@ var defaults = adapter.Defaults{
 // had already failed. Any other matches [retry.ErrOutcomeUnknown].
 func DoValue[X, T any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(context.Context, X) (T, error)) (T, error) {
 	defaults.Fill(&p)
-	return retry.DoValue(ctx, p, func(ctx context.Context) (T, error) { return transact(ctx, tx, fn) })
+	return retry.Do(ctx, p, func(ctx context.Context, _ int) (T, bool, error) {
+		v, ownEOF, err := transact(ctx, tx, fn)
+		return v, !ownEOF || ctxend.Err(ctx) != nil || p.If(fromBody{err}), err
+	})
 }
+
+// fromBody tells Transient that an EOF is the body's own, as a decoder gives for
+// an empty or truncated column, and not a cut connection.
+type fromBody struct{ error }
+
+func (e fromBody) Unwrap() error { return e.error }
 
 // Run is [DoValue] for a function that has no result.
 func Run[X any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(context.Context, X) error) error {
@@ -41,8 +51,8 @@ func Run[X any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(c
 	return err
 }
 
-// transact makes one attempt.
-func transact[X, T any](ctx context.Context, tx Transactor[X], fn func(context.Context, X) (T, error)) (zero T, err error) {
+// transact makes one attempt. ownEOF says that err is as fromBody describes.
+func transact[X, T any](ctx context.Context, tx Transactor[X], fn func(context.Context, X) (T, error)) (zero T, ownEOF bool, err error) {
 	var body struct {
 		value     T
 		err       error
@@ -57,13 +67,18 @@ func transact[X, T any](ctx context.Context, tx Transactor[X], fn func(context.C
 	})
 	switch {
 	case !body.succeeded:
-		return zero, beforeCommit(err, body.err)
+		own, proven := err.(fromBody)
+		if proven {
+			err = own.error
+		}
+		// No driver reports a connection that is cut in a statement as io.EOF.
+		return zero, proven || errors.Is(body.err, io.EOF), beforeCommit(err, body.err)
 	case err == nil:
-		return body.value, nil
+		return body.value, false, nil
 	case provesRollback(err):
-		return zero, err
+		return zero, false, err
 	}
-	return zero, adapter.Explain(errCommitUnknown, err)
+	return zero, false, adapter.Explain(errCommitUnknown, err)
 }
 
 var (

@@ -2,11 +2,15 @@ package retrysql_test
 
 import (
 	"context"
+	"crypto/x509"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -76,6 +80,9 @@ func TestTheDefaultBackoffRunsFrom10To640Milliseconds(t *testing.T) {
 		rec := testutil.Record(&p)
 		_, _ = retrysql.DoValue(t.Context(), p, committing(testutil.Always(errSerialization)), inTx(testutil.Fails()))
 		testutil.Equal(t, "retries", len(rec.Retries), 29)
+		if longest := slices.MaxFunc(rec.Retries, func(a, b retry.Event) int { return int(a.Delay - b.Delay) }); longest.Delay < 100*time.Millisecond {
+			t.Errorf("the longest wait is %v", longest.Delay)
+		}
 		for i, e := range rec.Retries {
 			if e.Delay > 10*time.Millisecond<<min(i, 6) {
 				t.Errorf("wait %d is %v", i+1, e.Delay)
@@ -134,6 +141,8 @@ func TestAFaultyTransactorNeverHidesAFailure(t *testing.T) {
 			_, err := retrysql.DoValue(t.Context(), retry.Policy{}, tc.tx, inTx(testutil.Always(retry.Permanent(errOther))))
 			testutil.Misses(t, err, retry.ErrMaxAttempts)
 			testutil.Matches(t, err, tc.want...)
+			testutil.Equal(t, "unknown", errors.Is(err, retry.ErrOutcomeUnknown), name == "swallows the error")
+			testutil.Equal(t, "never called", strings.Contains(err.Error(), "without calling"), name == "never calls body")
 		})
 	}
 }
@@ -169,4 +178,96 @@ func TestAnUnknownErrorIsNeitherConflictNorTransient(t *testing.T) {
 	} {
 		testutil.Equal(t, fmt.Sprintf("%#v", err), retrysql.Conflict(err) || retrysql.Transient(err), false)
 	}
+}
+
+func TestPostgreSQLCodes(t *testing.T) {
+	for _, code := range []stateError{"40001", "40P01", "55P03"} {
+		testutil.Equal(t, string(code), retrysql.Conflict(code) && retrysql.Transient(code), true)
+	}
+	for _, code := range []stateError{"08000", "08001", "08003", "08004", "08006", "25P03", "53300", "57P01", "57P02", "57P03", "57P05"} {
+		testutil.Equal(t, string(code), !retrysql.Conflict(code) && retrysql.Transient(code), true)
+	}
+	for _, code := range []stateError{"53100", "53200", "53400", "08P01", "25006", "57P04"} {
+		testutil.Equal(t, string(code), retrysql.Transient(code), false)
+	}
+}
+
+type protocolViolation string
+
+func (e protocolViolation) Error() string  { return "FATAL: " + string(e) }
+func (protocolViolation) SQLState() string { return "08P01" }
+
+func TestPgBouncersMessages(t *testing.T) {
+	for want, messages := range map[bool][]protocolViolation{
+		true: {
+			"server conn crashed?", "server connection closed", "server shutting down", "database removed", "pause mode",
+			"database configuration changed", "suspend_timeout", "no more connections allowed (max_client_conn)",
+			"client connections exceeded (max_db_client_connections)", "query_wait_timeout", "client_idle_timeout",
+			"client_login_timeout (server down)", "idle transaction timeout", "pgbouncer cannot connect to server",
+			"server login has been failing, try again later (server_login_retry)", "connect failed", "connect timeout", "server DNS lookup failed",
+		},
+		false: {
+			"bind message supplies 0 parameters", "query timeout", "query_timeout", "transaction timeout", "SASL authentication failed",
+			"server login has been failing, cached error: password authentication failed (server_login_retry)",
+		},
+	} {
+		for _, err := range messages {
+			testutil.Equal(t, string(err), retrysql.Transient(err), want)
+			testutil.Equal(t, string(err)+" is a Conflict", retrysql.Conflict(err), false)
+		}
+	}
+}
+
+func TestARefusalOverrulesTheDialErrorBesideIt(t *testing.T) {
+	for _, refusal := range []error{
+		stateError("28P01"), stateError("28000"), stateError("3D000"), stateError("42501"), x509.UnknownAuthorityError{},
+		protocolViolation("password authentication failed"), protocolViolation("no such user"), protocolViolation("no such database: x"),
+		protocolViolation("unix socket login rejected"), protocolViolation("server login failed: wrong password type"),
+	} {
+		testutil.Equal(t, refusal.Error(), retrysql.Transient(errors.Join(syscall.ECONNREFUSED, refusal)), false)
+	}
+	// With sslmode=prefer, one address can give both of these.
+	testutil.Equal(t, "a full server", retrysql.Transient(errors.Join(stateError("53300"), stateError("28000"))), true)
+}
+
+// connection is a transaction for retrysql.Tx.
+type connection struct{ rollback error }
+
+func (connection) Commit() error     { return nil }
+func (c connection) Rollback() error { return c.rollback }
+
+func TestWhoseEOFItIs(t *testing.T) {
+	decoding := fmt.Errorf("decode: %w", io.EOF)
+	for name, tc := range map[string]struct {
+		matcher               retry.Matcher
+		begin, body, rollback error
+		attempts              int
+	}{
+		"the body's":                 {nil, nil, io.EOF, nil, 1},
+		"wrapped":                    {nil, nil, decoding, nil, 1},
+		"with Transient in If":       {retry.Any(retrysql.Transient, retry.Is(errOther)), nil, io.EOF, nil, 1},
+		"one that If asks for":       {retry.Is(io.EOF), nil, io.EOF, nil, 2},
+		"at BEGIN":                   {nil, io.EOF, nil, nil, 2},
+		"unexpected, and connected":  {nil, nil, io.ErrUnexpectedEOF, nil, 1},
+		"unexpected, connection cut": {nil, nil, io.ErrUnexpectedEOF, driver.ErrBadConn, 2},
+	} {
+		attempts := 0
+		tx := retrysql.Tx(func(context.Context, *sql.TxOptions) (connection, error) {
+			attempts++
+			return connection{tc.rollback}, tc.begin
+		}, nil)
+		err := retrysql.Run(t.Context(), retry.Policy{Attempts: 2, If: tc.matcher}, tx, func(context.Context, connection) error { return tc.body })
+		if testutil.Equal(t, name, attempts, tc.attempts); attempts == 1 {
+			testutil.Equal(t, name+": error", err, tc.body)
+		}
+	}
+}
+
+func TestTxPanicsOnANilFunction(t *testing.T) {
+	defer func() { testutil.Equal[any](t, "panic", recover(), "retrysql: Tx: nil function") }()
+	retrysql.Tx[*sql.Tx](nil, nil)
+}
+
+func TestTransientLooksAtEachErrorAFewTimes(t *testing.T) {
+	testutil.LooksAFewTimes(t, retrysql.Transient)
 }

@@ -3,6 +3,8 @@ package retrysql
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"io"
 )
 
 // Transactor begins a transaction and calls body once. It commits if body
@@ -30,6 +32,10 @@ func Tx[X interface {
 		// A failed rollback commits nothing, and must not hide body's error.
 		defer func() { _ = tx.Rollback() }()
 		if err := body(tx); err != nil {
+			// pgx reports a cut connection as this error too, but then the rollback would fail.
+			if errors.Is(err, io.ErrUnexpectedEOF) && tx.Rollback() == nil {
+				return fromBody{err}
+			}
 			return err
 		}
 		return tx.Commit()

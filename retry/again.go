@@ -1,0 +1,85 @@
+package retry
+
+import "time"
+
+// again applies rows 5 to 10 to c.last. It waits and returns true if there is to
+// be another attempt.
+func (c *call) again() bool {
+	c.release()
+	p, o := &c.policy, &c.last
+	if o.final {
+		return false
+	}
+	if o.reason != nil {
+		return c.giveUp(o.reason)
+	}
+	if o.marks.progress {
+		c.tally, c.afresh = tally{}, time.Since(c.began)
+	}
+	i, rule := -1, &noRule
+	if len(p.Rules) > 0 && !o.notDone {
+		i, rule = p.ruleFor(o.err)
+	}
+	wait, reason := p.plan(o.err, o.marks.wait, rule, c.tally.add(p.Rules, i))
+	if reason == nil {
+		reason = c.outOfTime(wait)
+	}
+	if reason != nil {
+		return c.giveUp(reason)
+	}
+	if p.Budget != nil && !o.free && !p.Budget.spend() {
+		return c.giveUp(ErrBudgetSpent)
+	}
+	if o.marks.wait > 0 {
+		if longer := spread(wait, o.marks.wait); c.outOfTime(longer) == nil {
+			wait = longer
+		}
+	}
+	if wait > 0 || c.reply != nil || p.Logger != nil || p.OnRetry != nil {
+		c.sleep(wait)
+	}
+	if err := c.deadline.Err(c.ctx); err != nil {
+		return c.giveUp(err)
+	}
+	if p.MaxElapsed > 0 && c.timeLeft() < 0 {
+		return c.giveUp(ErrMaxElapsed)
+	}
+	c.earlier.add(o.err)
+	return true
+}
+
+// outOfTime returns the reason why no attempt may start after delay, or nil.
+func (c *call) outOfTime(delay time.Duration) error {
+	if c.policy.MaxElapsed > 0 && delay > c.timeLeft() {
+		return ErrMaxElapsed
+	}
+	if c.deadline.Within(delay) {
+		return ErrDeadlineTooNear
+	}
+	return nil
+}
+
+// timeLeft returns what is left of MaxElapsed.
+func (c *call) timeLeft() time.Duration {
+	return c.policy.MaxElapsed - (time.Since(c.began) - c.afresh)
+}
+
+// sleep discards the attempt's reply, announces the retry, and sits out what is
+// then left of the wait.
+func (c *call) sleep(wait time.Duration) {
+	start := time.Now()
+	if c.reply != nil {
+		c.reply.Drain(c.ctx)
+		c.discard()
+	}
+	c.announceRetry(wait)
+	if wait -= time.Since(start); wait <= 0 {
+		return
+	}
+	timer := time.NewTimer(wait)
+	select {
+	case <-timer.C:
+	case <-c.ctx.Done():
+	}
+	timer.Stop()
+}

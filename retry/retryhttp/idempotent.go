@@ -1,0 +1,53 @@
+package retryhttp
+
+import (
+	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+var keyHeaders = []string{"Idempotency-Key", "X-Idempotency-Key"}
+
+func isBlank(value string) bool { return strings.TrimSpace(value) == "" }
+
+// hasKey reports whether h has an idempotency key. A blank one comes of a
+// variable that was never set, and protects nothing.
+func hasKey(h http.Header) bool {
+	for name, values := range h {
+		isKey := slices.ContainsFunc(keyHeaders, func(key string) bool { return strings.EqualFold(name, key) })
+		if isKey && !slices.ContainsFunc(values, isBlank) {
+			return true
+		}
+	}
+	return false
+}
+
+// hideBlankKeys keeps net/http from replaying req by itself, as it would for a
+// blank key when a reused connection dies. In lower case the header is still
+// sent, but net/http does not see it. req must be our own shallow copy.
+func hideBlankKeys(req *http.Request) *http.Request {
+	for _, name := range keyHeaders {
+		if values := req.Header[name]; slices.ContainsFunc(values, isBlank) {
+			req.Header = req.Header.Clone()
+			delete(req.Header, name)
+			req.Header[strings.ToLower(name)] = values
+		}
+	}
+	return req
+}
+
+// A connTrace watches one attempt for proof that nothing was sent. A dial error
+// is none: net/http may have sent the request on an earlier connection, and
+// reports only the last dial. Nor is silence: Base may fire no hook at all.
+type connTrace struct{ asked, got atomic.Bool }
+
+func (c *connTrace) watch(req *http.Request) *http.Request {
+	return req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		GetConn: func(string) { c.asked.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { c.got.Store(true) },
+	}))
+}
+
+func (c *connTrace) neverSent() bool { return c.asked.Load() && !c.got.Load() }

@@ -1,0 +1,3 @@
+package retry
+
+var platformFaults []error // WASI has no EHOSTDOWN
