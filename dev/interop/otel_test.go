@@ -85,8 +85,8 @@ func TestAnInstrumentedPolicyWorksInEveryAdapter(t *testing.T) {
 		call            func(context.Context, *testing.T, retry.Policy) error
 		name, errorType string
 	}{
-		"HTTP": {callHTTP, "", "*retryhttp.StatusError"},
-		"gRPC": {callGRPC, "/grpc.health.v1.Health/Check", "*status.Error"},
+		"HTTP": {callHTTP, "", "429"},
+		"gRPC": {callGRPC, "/grpc.health.v1.Health/Check", "Unavailable"},
 		"SQL":  {callSQL, "", "*sqlite.Error"},
 	} {
 		t.Run(adapter, func(t *testing.T) {

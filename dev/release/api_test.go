@@ -41,7 +41,9 @@ func (r repository) commit(files map[string]string) (hash string) {
 
 func TestARemovedFunctionFailsTheCheckUntilATagAcceptsIt(t *testing.T) {
 	r := newRepository(t)
-	commit := func(code string) string { return r.commit(map[string]string{"retry/retry.go": "package retry\n" + code}) }
+	commit := func(code string) string {
+		return r.commit(map[string]string{"retry/retry.go": "package retry\n" + code})
+	}
 	release := commit("func A() {}; func B() {}")
 	wantRemoved := func(name string) {
 		t.Helper()

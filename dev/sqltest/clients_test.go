@@ -99,7 +99,7 @@ func viaPgx(t *testing.T, dsn string, level sql.IsolationLevel) client {
 
 func viaGORM(t *testing.T, dsn string, level sql.IsolationLevel) client {
 	pool := openDB(t, "pgx", dsn)
-	db, err := gorm.Open(postgres.New(postgres.Config{Conn: pool}), &gorm.Config{Logger: logger.Discard})
+	db, err := gorm.Open(postgres.New(postgres.Config{Conn: pool}), &gorm.Config{Logger: logger.Discard, DisableAutomaticPing: true})
 	testutil.OK(t, err)
 	return client{asSession(gormTransactor(db, level), func(tx *gorm.DB) session {
 		return session{

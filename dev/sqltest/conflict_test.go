@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
@@ -55,6 +56,9 @@ func endingRival(t *testing.T, rival *sql.Tx) (retry.Policy, *[]retry.Event) {
 }
 
 func staleSnapshot(t *testing.T, e *env) {
+	if e.losesUpdates {
+		t.Skip("this database does not detect a stale snapshot")
+	}
 	var p retry.Policy
 	rec := testutil.Record(&p)
 	_, err := e.try(t.Context(), p, func(ctx context.Context, s session, attempt int) error {
@@ -179,13 +183,37 @@ func TestTheDriversSentinelsAreKnown(t *testing.T) {
 }
 
 func TestMySQLErrorsAtCommit(t *testing.T) {
-	for known, commitErr := range map[bool]*mysql.MySQLError{
-		true:  {Number: 1452, SQLState: [5]byte([]byte("23000"))},
-		false: {Number: 1180, SQLState: [5]byte([]byte("HY000"))}, // ER_ERROR_DURING_COMMIT
+	for commitErr, known := range map[*mysql.MySQLError]bool{
+		{Number: 1452, SQLState: [5]byte([]byte("23000"))}:                                          true,
+		{Number: 1180, SQLState: [5]byte([]byte("HY000"))}:                                          false, // ER_ERROR_DURING_COMMIT
+		{Number: 1180, Message: "Got error 149 - 'Lock deadlock; Retry transaction' during COMMIT"}: true,
+		{Number: 1180, Message: "Got error 149 during COMMIT"}:                                      true,
+		{Number: 1180, Message: "Got error 1492 during COMMIT"}:                                     false,
+		{Number: 1180, Message: "Got error 5 during COMMIT"}:                                        false,
+		{Number: 3101}: true,
+		{Number: 9007}: true,
+		{Number: 3100}: false, // ER_RUN_HOOK_ERROR
+		{Number: 9002}: false, // TiKV timed out
 	} {
 		tx := func(_ context.Context, body func(int) error) error { return errors.Join(body(0), commitErr) }
-		err := retrysql.Run(t.Context(), retry.Policy{}, tx, func(context.Context, int) error { return nil })
+		err := retrysql.Run(t.Context(), retry.Policy{Attempts: 1}, tx, func(context.Context, int) error { return nil })
 		testutil.Matches(t, err, commitErr)
 		testutil.Equal(t, fmt.Sprint(commitErr, " has an unknown outcome"), errors.Is(err, retry.ErrOutcomeUnknown), !known)
+	}
+}
+
+func TestMySQLNumbers(t *testing.T) {
+	for want, numbers := range map[[2]bool][]uint16{
+		{true, true}:   {1213, 1205, 1020, 3572, 3101, 9007, 8002, 8005, 8022, 8028},
+		{false, true}:  {1040, 1053, 1135, 1158, 1159, 1160, 1161, 1203, 1637, 1927, 2006, 2013, 4031, 8027, 9001, 9002, 9003, 9005},
+		{false, false}: {1021, 1062, 1114, 1180, 1226, 1290, 3024, 8004, 9006},
+	} {
+		for _, number := range numbers {
+			err := &mysql.MySQLError{Number: number}
+			testutil.Equal(t, fmt.Sprint(number, ": Conflict and Transient"), [2]bool{retrysql.Conflict(err), retrysql.Transient(err)}, want)
+		}
+	}
+	for _, number := range []uint16{1044, 1045, 1049, 1130, 1698} {
+		testutil.Equal(t, fmt.Sprint(number, " beside a dial error"), retrysql.Transient(errors.Join(syscall.ECONNREFUSED, &mysql.MySQLError{Number: number})), false)
 	}
 }

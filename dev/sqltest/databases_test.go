@@ -28,6 +28,7 @@ var (
 		{"each attempt is a new transaction, and nothing is held in between", freshTransactions},
 		{"a panic rolls back and holds nothing", panicRollsBack},
 		{"an ended context rolls back", endedContextRollsBack},
+		{"an EOF of fn's own is not retried", ownEOF},
 		{"a unique violation is the driver's own error", uniqueViolation},
 		{"a stale snapshot is retried", staleSnapshot},
 		{"a lock that is not granted is retried", lockNotGranted},
@@ -41,12 +42,14 @@ var (
 		{"an attempt that times out in a statement is retried", attemptTimesOut},
 		{"a connection cut inside fn is retried", cutInsideFn},
 		{"a COMMIT without an answer is never repeated", lostCommit},
+		{"a connection cut at login is retried", cutAtLogin},
 		{"calls recover from a restart", restartUnderLoad},
 	}
 	deferredConstraint = scenario{"a constraint that fails at COMMIT has a known outcome", constraintAtCommit}
 )
 
 func TestPostgreSQL(t *testing.T) {
+	t.Parallel()
 	db := database{
 		server: dbserver.Postgres(t), dsn: dbserver.PostgresDSN, driver: "pgx",
 		shortLockWait: []string{"SET LOCAL lock_timeout = '10ms'"},
@@ -56,8 +59,13 @@ func TestPostgreSQL(t *testing.T) {
 		{"a serialization failure at COMMIT is retried", writeSkew},
 		{"an unknown error at COMMIT is an unknown outcome", strangeErrorAtCommit},
 		{"a session that the server ends is retried", terminatedSession},
+		{"a server that is full is retried", fullPostgres},
+		{"a refused login overrules an address that is down", refusalBesideDialError},
 	})
-	db.test(t, "guide", viaSQL("pgx"), []scenario{{"a typed result", typedResult}, {"an idempotency key settles an unknown outcome", idempotencyKey}})
+	db.test(t, "guide", viaSQL("pgx"), []scenario{
+		{"a typed result", typedResult}, {"an idempotency key settles an unknown outcome", idempotencyKey},
+		{"a Transactor can vouch for a code at COMMIT", vouchedCode}, {"a pool is reset after a failover", failover},
+	})
 	db.test(t, "pgx", viaPgx, scenarios)
 	db.test(t, "pgx through database-sql", viaSQL("pgx"), scenarios)
 	db.test(t, "GORM", viaGORM, scenarios)
@@ -66,22 +74,58 @@ func TestPostgreSQL(t *testing.T) {
 	db.test(t, "sqlx", viaSQLX, scenarios)
 }
 
-func TestMariaDB(t *testing.T) {
-	testutil.OK(t, mysql.SetLogger(log.New(io.Discard, "", 0)))
+func TestPgBouncer(t *testing.T) {
+	t.Parallel()
+	postgres := dbserver.Postgres(t)
 	db := database{
-		server: dbserver.MariaDB(t), dsn: dbserver.MariaDBDSN, driver: "mysql",
-		shortLockWait:    []string{"SET innodb_lock_wait_timeout = 0"},
-		strictSnapshots:  []string{"SET innodb_snapshot_isolation = ON"},
-		keepsPartialWork: true, waitsForCommit: true,
+		server: dbserver.PgBouncer(t, postgres.Addr), driver: "pgx",
+		// In transaction mode, a prepared statement does not follow its client.
+		dsn:           func(addr string) string { return dbserver.PostgresDSN(addr) + "&default_query_exec_mode=exec" },
+		shortLockWait: []string{"SET LOCAL lock_timeout = '10ms'"},
 	}
+	scenarios := slices.Concat(everywhere, onServers, []scenario{
+		deferredConstraint,
+		{"a serialization failure at COMMIT is retried", writeSkew},
+		{"PgBouncer's own troubles", func(t *testing.T, e *env) { bouncerTroubles(t, e, postgres.Addr) }},
+	})
+	db.test(t, "pgx", viaPgx, scenarios)
+	db.dsn, db.driver, db.waitsForCommit = dbserver.PostgresDSN, "postgres", true
+	db.test(t, "pq", viaSQL("postgres"), scenarios)
+}
+
+func TestMariaDB(t *testing.T) {
+	t.Parallel()
+	testMySQLProtocol(t, database{
+		server:          dbserver.MariaDB(t),
+		shortLockWait:   []string{"SET innodb_lock_wait_timeout = 0"},
+		strictSnapshots: []string{"SET innodb_snapshot_isolation = ON"},
+	})
+}
+
+func TestMySQL(t *testing.T) {
+	t.Parallel()
+	db := testMySQLProtocol(t, database{
+		server:        dbserver.MySQL(t, "--skip-log-bin"),
+		shortLockWait: []string{"SET innodb_lock_wait_timeout = 1"}, // its least
+		losesUpdates:  true,
+	})
+	db.test(t, "mysql", viaSQL("mysql"), []scenario{{"a server that is full is retried", fullMySQL}})
+}
+
+func init() { _ = mysql.SetLogger(log.New(io.Discard, "", 0)) }
+
+func testMySQLProtocol(t *testing.T, db database) database {
+	db.dsn, db.driver, db.keepsPartialWork, db.waitsForCommit = dbserver.MariaDBDSN, "mysql", true, true
 	db.test(t, "mysql", viaSQL("mysql"), slices.Concat(everywhere, onServers))
 
 	db.dsn = func(addr string) string { return dbserver.MariaDBDSN(addr) + "?readTimeout=" + patience.String() }
 	db.waitsForCommit = false
 	db.test(t, "mysql with readTimeout", viaSQL("mysql"), []scenario{{"a COMMIT without an answer is never repeated", lostCommit}})
+	return db
 }
 
 func TestSQLite(t *testing.T) {
+	t.Parallel()
 	// With no busy timeout, every contended lock is a BUSY that is ours to retry.
 	for driver, options := range map[string]string{
 		"sqlite":  "?_pragma=busy_timeout(0)&_pragma=foreign_keys(1)&_pragma=synchronous(0)",
@@ -109,6 +153,7 @@ type database struct {
 
 	shortLockWait    []string // makes a transaction give up on a lock soon
 	strictSnapshots  []string // makes it refuse to write a row that has changed since it began
+	losesUpdates     bool     // it has no such setting, so only Serializable keeps a read from going stale
 	keepsPartialWork bool     // a failed statement does not fail the transaction
 	waitsForCommit   bool     // the driver waits for COMMIT's reply even after ctx has ended
 }

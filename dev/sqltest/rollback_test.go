@@ -1,9 +1,13 @@
 package sqltest
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
+	"io"
+	"strings"
 	"testing"
 
 	"github.com/retrykit/retrykit/internal/testutil"
@@ -104,4 +108,11 @@ func strangeErrorAtCommit(t *testing.T, e *env) {
 type stateError interface {
 	error
 	SQLState() string
+}
+
+func ownEOF(t *testing.T, e *env) {
+	fromFn, err := e.try(t.Context(), retry.Policy{}, func(ctx context.Context, s session, _ int) error {
+		return cmp.Or(s.run(ctx, write), json.NewDecoder(strings.NewReader("")).Decode(new(int)))
+	})
+	testutil.Equal(t, "fn's errors, and the call's", append(fromFn, err), []error{io.EOF, io.EOF})
 }

@@ -111,12 +111,14 @@ func (e *env) ledger(t *testing.T, transfers int) []int {
 }
 
 func transfersWithBackoff(t *testing.T, e *env) {
+	testutil.Long(t)
 	if succeeded, unknown := e.audit(t, e.startLoad(t, retry.Policy{}, 2000)); succeeded < 1980 || unknown > 0 {
 		t.Error("want at least 99% to succeed, and no unknown outcome")
 	}
 }
 
 func transfersWithoutBackoff(t *testing.T, e *env) {
+	testutil.Long(t)
 	_, unknown := e.audit(t, e.startLoad(t, retry.Policy{Backoff: retry.Constant(0)}, 2000))
 	testutil.Equal(t, "unknown outcomes", unknown, 0)
 }

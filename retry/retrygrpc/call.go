@@ -8,8 +8,10 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -56,6 +58,8 @@ func (c *call) prepare(ctx context.Context, attempt int) context.Context {
 			*opt.HeaderAddr = nil
 		case grpc.TrailerCallOption:
 			*opt.TrailerAddr = nil
+		case grpc.PeerCallOption:
+			*opt.PeerAddr = peer.Peer{}
 		}
 	}
 	outgoing, ok := metadata.FromOutgoingContext(ctx) // a copy
@@ -66,15 +70,15 @@ func (c *call) prepare(ctx context.Context, attempt int) context.Context {
 	return metadata.NewOutgoingContext(ctx, outgoing)
 }
 
-// judge returns whether the protocol allows a retry of err, and err with the
+// judge returns err with what the protocol says of its retry: a veto, or the
 // wait that the server asked for.
-func (c *call) judge(err error) (retryable bool, _ error) {
+func (c *call) judge(err error) error {
 	if c.last = err; err == nil {
-		return false, nil
+		return nil
 	}
 	wait, allowed := pushback(c.trailer)
 	if !allowed || c.header != nil {
-		return false, err
+		return &step.Veto{Err: err}
 	}
 	for _, detail := range status.Convert(err).Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {
@@ -84,7 +88,7 @@ func (c *call) judge(err error) (retryable bool, _ error) {
 	if wait > 0 {
 		err = retry.After(wait, err)
 	}
-	return true, err
+	return err
 }
 
 // pushback reads a trailer that must be one 32-bit count of milliseconds.

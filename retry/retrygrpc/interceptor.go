@@ -53,8 +53,7 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		c.policy.Name = cmp.Or(c.policy.Name, method)
 
 		_, err := retry.Do(ctx, c.policy, func(ctx context.Context, attempt int) (_ struct{}, retryable bool, err error) {
-			retryable, err = c.judge(invoker(c.prepare(ctx, attempt), method, req, reply, cc, c.opts...))
-			return struct{}{}, retryable, err
+			return struct{}{}, true, c.judge(invoker(c.prepare(ctx, attempt), method, req, reply, cc, c.opts...))
 		})
 		err = withStatus(ctx, err, c.last)
 		for _, onFinish := range c.onFinish {

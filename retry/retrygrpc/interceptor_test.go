@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -168,11 +169,13 @@ func TestAnEarlierAttemptsTrailerIsForgotten(t *testing.T) {
 	s := serve(t, fail(errDown, pushback, "1"))
 	p := retry.Policy{OnRetry: func(context.Context, retry.Event) { s.Stop() }}
 	var trailer metadata.MD
+	var server peer.Peer
 
-	err := s.dial(t, p)(t.Context(), grpc.Trailer(&trailer))
+	err := s.dial(t, p)(t.Context(), grpc.Trailer(&trailer), grpc.Peer(&server))
 
 	testutil.Matches(t, err, retry.ErrMaxAttempts)
 	testutil.Equal(t, "trailer", trailer, nil)
+	testutil.Equal(t, "peer", server.Addr, nil)
 	testutil.Equal(t, "a wait is asked for", retry.As[interface {
 		error
 		RetryAfter() time.Duration
@@ -216,6 +219,26 @@ func TestABudgetIsSharedByCalls(t *testing.T) {
 		testutil.Equal(t, "code", status.Code(check(t.Context())), codes.Unavailable)
 	}
 	testutil.Equal(t, "calls", s.calls(), 20+5)
+}
+
+func TestAFailureThatTheProtocolKeptFromARetryEarnsNothing(t *testing.T) {
+	for name, tc := range map[string]struct {
+		handle  handler
+		retries int
+	}{
+		"pushback":  {fail(errDown, pushback, "-1"), 0},
+		"headers":   {func(ctx context.Context) error { _ = grpc.SendHeader(ctx, nil); return errDown }, 0},
+		"not found": {fail(status.Error(codes.NotFound, "no"), pushback, "-1"), 1},
+	} {
+		p := noWait
+		p.Budget = &retry.Budget{Burst: 1, Ratio: 1, PerSecond: -1}
+		s := serve(t, unavailable, unavailable, tc.handle, unavailable)
+		check := s.dial(t, p)
+		for range 3 {
+			testutil.Misses(t, check(t.Context()))
+		}
+		testutil.Equal(t, name, s.calls(), 4+tc.retries)
+	}
 }
 
 func TestAServiceConfigsRetriesMultiplyUnlessDisabled(t *testing.T) {

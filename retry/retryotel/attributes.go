@@ -2,6 +2,7 @@ package retryotel
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"strings"
 
@@ -14,9 +15,29 @@ import (
 func attributes(e retry.Event) []attribute.KeyValue {
 	attrs := append(make([]attribute.KeyValue, 0, 3), attribute.String("retry.name", e.Name))
 	if e.Err != nil {
-		attrs = append(attrs, semconv.ErrorType(failure(e.Err)))
+		attrs = append(attrs, errorType(failure(e.Err)))
 	}
 	return attrs
+}
+
+// errorType names a gRPC status by its code. It finds the code by reflection, so
+// that this module need not import gRPC.
+func errorType(err error) attribute.KeyValue {
+	if _, named := err.(interface{ ErrorType() string }); !named {
+		if code := result(result(reflect.ValueOf(err).MethodByName("GRPCStatus")).MethodByName("Code")); code.CanUint() {
+			return semconv.ErrorTypeKey.String(fmt.Sprint(code))
+		}
+	}
+	return semconv.ErrorType(err)
+}
+
+// result calls a method that takes nothing and returns one value. For anything
+// else it returns a value that has no methods.
+func result(method reflect.Value) reflect.Value {
+	if method.IsValid() && method.Type().NumIn() == 0 && method.Type().NumOut() == 1 && method.Type().Out(0).Kind() != reflect.Interface {
+		return method.Call(nil)[0]
+	}
+	return reflect.ValueOf(struct{}{})
 }
 
 // failure returns what is beneath the wrappers whose type says nothing of it:
@@ -38,19 +59,16 @@ func failure(err error) error {
 }
 
 func isPlumbing(pkg string) bool {
-	return pkg == "fmt" || pkg == "errors" || pkg == module+"/retry" || strings.HasPrefix(pkg, module+"/internal/")
+	return pkg == "fmt" || pkg == "errors" || pkg == module+"/retry" || pkg == module+"/retry/retrygrpc" || strings.HasPrefix(pkg, module+"/internal/")
 }
 
 func outcome(e retry.Event) string {
 	if e.Err == nil {
 		return "success"
 	}
-	// An inner loop's give-up that this one passes on is a final error here.
-	gaveUp, ok := e.Err.(*retry.Error)
-	if !ok || gaveUp.Name != e.Name || gaveUp.Attempts != e.Attempt {
+	switch e.Reason {
+	case nil:
 		return "final"
-	}
-	switch gaveUp.Reason {
 	case retry.ErrMaxAttempts:
 		return "max_attempts"
 	case retry.ErrMaxElapsed:

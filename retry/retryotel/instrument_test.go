@@ -23,6 +23,7 @@ import (
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
 	"github.com/retrykit/retrykit/retry/retryotel"
 )
 
@@ -136,7 +137,10 @@ func (namedError) ErrorType() string { return "quota" }
 
 func TestErrorTypeIsBeneathTheWrappingAndNeverAMessage(t *testing.T) {
 	for want, err := range map[string]error{
-		"*fs.PathError":       &retry.Error{Attempts: 3, Reason: retry.ErrMaxAttempts, Last: errors.Join(errPath, io.EOF)},
+		"*fs.PathError": &retry.Error{Attempts: 3, Reason: retry.ErrMaxAttempts, Last: errors.Join(errPath, io.EOF)},
+		"503":           &retry.Error{Last: &retryhttp.StatusError{StatusCode: 503, GaveUp: &retry.Error{Last: io.EOF}}},
+		"Unavailable":   fmt.Errorf("check: %w", statusError{io.EOF}),
+		"github.com/retrykit/retrykit/retry/retryotel_test.oddError": oddError{io.EOF},
 		"quota":               fmt.Errorf("save: %w", retry.Permanent(namedError{})),
 		"*errors.errorString": fmt.Errorf("user %d: %w: %w", 4711, io.EOF, errPath),
 	} {
@@ -171,3 +175,24 @@ func TestAFailureLeavesThePolicyUsable(t *testing.T) {
 	testutil.Matches(t, err, io.EOF)
 	testutil.Equal(t, "policy", p, retry.Policy{Attempts: 3})
 }
+
+func TestAnInnerLoopsGiveUpIsFinalToAnOuterOneOfTheSameName(t *testing.T) {
+	outer, reader := instrument(t, retry.Policy{Name: "load", If: retry.Not(retry.GaveUp)})
+	_ = retry.Run(t.Context(), outer, func(ctx context.Context) error {
+		return retry.Run(ctx, retry.Policy{Name: "load", Attempts: 1}, testutil.Always(errPath).Run)
+	})
+	hasLine(t, reader, "retry.calls 1 error.type=*fs.PathError,retry.name=load,retry.outcome=final")
+}
+
+// These have the shape of gRPC's status. dev/interop has the real one.
+type (
+	statusError struct{ error }
+	status      struct{}
+	code        uint32
+	oddError    struct{ error }
+)
+
+func (statusError) GRPCStatus() *status { return nil }
+func (*status) Code() code              { return 14 }
+func (code) String() string             { return "Unavailable" }
+func (oddError) GRPCStatus(int) string  { return "" }

@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/signal"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
@@ -41,19 +42,13 @@ func run(ctx context.Context, dsn string, urls []string) error {
 		return err
 	}
 	defer pool.Close()
-	driver := riverpgxv5.New(pool)
-
-	migrator, err := rivermigrate.New(driver, nil)
-	if err != nil {
-		return err
-	}
-	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+	if err := migrate(ctx, pool); err != nil {
 		return err
 	}
 
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &worker{})
-	client, err := river.NewClient(driver, &river.Config{
+	client, err := river.NewClient(riverpgxv5.New(pool), &river.Config{
 		Workers: workers,
 		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}},
 	})
@@ -71,4 +66,22 @@ func run(ctx context.Context, dsn string, urls []string) error {
 	fmt.Println("working")
 	<-client.Stopped()
 	return nil
+}
+
+// migrate creates River's tables, under a lock, since copies may start together.
+func migrate(ctx context.Context, pool *pgxpool.Pool) error {
+	lock, err := pgx.ConnectConfig(ctx, pool.Config().ConnConfig)
+	if err != nil {
+		return err
+	}
+	defer lock.Close(ctx) // which frees the lock
+	if _, err := lock.Exec(ctx, "SELECT pg_advisory_lock(hashtext('river migration'))"); err != nil {
+		return err
+	}
+	migrator, err := rivermigrate.New(riverpgxv5.New(pool), nil)
+	if err != nil {
+		return err
+	}
+	_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	return err
 }

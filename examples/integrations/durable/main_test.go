@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/internal/testutil/dbserver"
@@ -77,6 +78,10 @@ type job struct {
 	Workers         int
 }
 
+func (j job) ended() bool {
+	return slices.Contains([]string{"completed", "cancelled", "discarded"}, j.State)
+}
+
 // lockWhen waits until every job is as wanted, and returns them locked, so that
 // no worker can begin an attempt until unlock is called.
 func lockWhen(t *testing.T, db *pgx.Conn, wanted func(job) bool) (jobs []job, unlock func()) {
@@ -118,13 +123,13 @@ func TestJobsOutliveAWorkerThatIsKilled(t *testing.T) {
 	testutil.Equal(t, "the first worker's end", first.Wait().Error(), "signal: killed")
 	unlock()
 
-	jobs, _ := lockWhen(t, db, func(j job) bool { return j.State == "completed" || j.State == "cancelled" })
+	jobs, _ := lockWhen(t, db, job.ended)
 	testutil.Equal(t, "workers that tried the throttled job", jobs[1].Workers, 2)
 	for i, want := range []job{
 		{State: "completed", Attempt: 3, Errors: 2},
 		{State: "completed", Attempt: 2, Errors: 1},
 		{State: "cancelled", Attempt: 2, Errors: 2}, // If refuses 410
-		{State: "cancelled", Attempt: 4, Errors: 4}, // the rule's limit
+		{State: "discarded", Attempt: 4, Errors: 4}, // the rule's limit
 	} {
 		want.Workers = jobs[i].Workers
 		testutil.Equal(t, urls[i], jobs[i], want)
@@ -142,4 +147,43 @@ func TestJobsOutliveAWorkerThatIsKilled(t *testing.T) {
 	if at := rc.arrivals[[2]string{"/throttled", "2"}]; at[1].Sub(at[0]) < 4*time.Second {
 		t.Errorf("Retry-After was 4 s, and the retry came after %v", at[1].Sub(at[0]))
 	}
+}
+
+func TestRedirectsLongWaitsShutdownsAndSimultaneousStarts(t *testing.T) {
+	dsn := dbserver.PostgresDSN(dbserver.Postgres(t).Addr)
+	pool, err := pgxpool.New(t.Context(), dsn)
+	testutil.OK(t, err)
+	defer pool.Close()
+	var starts sync.WaitGroup
+	for range 4 {
+		starts.Go(func() { testutil.Equal(t, "migration", migrate(t.Context(), pool), nil) })
+	}
+	starts.Wait()
+
+	mux, hanging := http.NewServeMux(), make(chan struct{}, 1)
+	mux.HandleFunc("/ok", func(http.ResponseWriter, *http.Request) {})
+	mux.Handle("/301", http.RedirectHandler("/ok", http.StatusMovedPermanently))
+	mux.Handle("/308", http.RedirectHandler("/ok", http.StatusPermanentRedirect))
+	mux.HandleFunc("/next-year", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "31536000")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	mux.HandleFunc("/hang", func(_ http.ResponseWriter, r *http.Request) { hanging <- struct{}{}; <-r.Context().Done() })
+	server := httptest.NewServer(mux)
+	defer server.Close()
+
+	worker := startWorker(t, "-postgres", dsn, server.URL+"/301", server.URL+"/308", server.URL+"/next-year", server.URL+"/hang")
+	<-hanging
+	testutil.Eventually(t, "three jobs have ended", func() bool {
+		var ended int
+		testutil.OK(t, pool.QueryRow(t.Context(), "SELECT COUNT(finalized_at) FROM river_job").Scan(&ended))
+		return ended == 3
+	})
+	testutil.OK(t, worker.Process.Signal(os.Interrupt))
+	testutil.OK(t, worker.Wait())
+
+	rows, _ := pool.Query(t.Context(), "SELECT state || ' ' || attempt FROM river_job ORDER BY id")
+	states, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	testutil.OK(t, err)
+	testutil.Equal(t, "states and attempts", states, []string{"cancelled 1", "completed 1", "discarded 1", "available 0"})
 }

@@ -9,11 +9,11 @@ func Example() {
 	// level=DEBUG msg=succeeded name=inventory attempt=3 error=<nil> delay=0s
 	// # span
 	// check stock, status Unset
-	//   event retry error.type=*retryhttp.StatusError,retry.attempt=1,retry.name=inventory
-	//   event retry error.type=*retryhttp.StatusError,retry.attempt=2,retry.name=inventory
+	//   event retry error.type=503,retry.attempt=1,retry.name=inventory
+	//   event retry error.type=503,retry.attempt=2,retry.name=inventory
 	// # metrics
 	// retry.calls{retry.name=inventory,retry.outcome=success} 1
-	// retry.retries{error.type=*retryhttp.StatusError,retry.name=inventory} 2
+	// retry.retries{error.type=503,retry.name=inventory} 2
 	// retry.call.duration{retry.name=inventory,retry.outcome=success} count 1
-	// retry.delay{error.type=*retryhttp.StatusError,retry.name=inventory} count 2
+	// retry.delay{error.type=503,retry.name=inventory} count 2
 }

@@ -1,161 +1,92 @@
 //go:build unix
 
-// Package dbserver starts throwaway database servers for tests, each in a
-// temporary folder and on a free loopback port.
+// Package dbserver starts throwaway database servers for tests.
 package dbserver
 
 import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
-	"os/user"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
-	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/internal/testutil/daemon"
 )
 
-// Server is a running database server. It is stopped and removed when the test
-// that made it ends.
-type Server struct {
-	// Addr is the host and port that it listens on.
-	Addr string
-
-	dir     string
-	owner   *syscall.Credential // nil unless we are root, whom servers refuse
-	serve   []string            // the command that runs it
-	stop    os.Signal           // ends it without waiting for its clients
-	isReady string              // in its log once it takes connections
-	cmd     *exec.Cmd
-}
+// Server is a running database server.
+type Server = daemon.Server
 
 // Postgres starts a PostgreSQL whose user and database are both "postgres".
 func Postgres(t testing.TB) *Server {
-	initdb := program(t, "postgresql", "initdb", "/usr/lib/postgresql/*/bin")
-	postgres := program(t, "postgresql", "postgres", filepath.Dir(initdb))
-	s, port := prepare(t)
-	s.run(t, initdb, "-D", "data", "-U", "postgres", "--auth=trust", "--no-sync", "--no-locale", "-E", "UTF8")
-	s.serve = []string{
-		postgres, "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "",
-		"-c", "fsync=off", "-c", "deadlock_timeout=50ms", "-c", "log_min_error_statement=panic",
-	}
-	s.stop, s.isReady = os.Interrupt, "ready to accept connections"
-	s.Start(t)
-	return s
+	initdb := daemon.Program(t, "postgresql", "initdb", "/usr/lib/postgresql/*/bin")
+	postgres := daemon.Program(t, "postgresql", "postgres", filepath.Dir(initdb))
+	s := daemon.New(t)
+	s.Run(t, initdb, "-D", "data", "-U", "postgres", "--auth=trust", "--no-sync", "--no-locale", "-E", "UTF8")
+	return s.Serve(t, "ready to accept connections", os.Interrupt,
+		postgres, "-D", "data", "-h", "127.0.0.1", "-p", s.Port, "-k", "",
+		"-c", "fsync=off", "-c", "deadlock_timeout=50ms", "-c", "log_min_error_statement=panic")
 }
 
-// PostgresDSN is the DSN of a [Postgres] server that is reached at addr.
+// PostgresDSN is the DSN of a [Postgres] or [PgBouncer] that is reached at addr.
 func PostgresDSN(addr string) string {
 	return "postgres://postgres@" + addr + "/postgres?sslmode=disable"
 }
 
+// PgBouncer starts a PgBouncer in transaction mode, in front of the PostgreSQL
+// at addr. settings are further lines of its configuration.
+func PgBouncer(t testing.TB, addr string, settings ...string) *Server {
+	pgbouncer := daemon.Program(t, "pgbouncer", "pgbouncer", "/usr/sbin")
+	s := daemon.New(t)
+	host, port, _ := net.SplitHostPort(addr)
+	config := s.Write(t, "pgbouncer.ini", fmt.Appendf(nil, `[databases]
+postgres = host=%s port=%s user=postgres
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = %s
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+ignore_startup_parameters = extra_float_digits
+server_login_retry = 0.1
+log_connections = 0
+log_disconnections = 0
+%s
+`, host, port, s.Port, strings.Join(settings, "\n")))
+	return s.Serve(t, "process up", os.Kill, pgbouncer, config)
+}
+
 // MariaDB starts a MariaDB that lets anyone in, with a database "test".
 func MariaDB(t testing.TB) *Server {
-	install := program(t, "mariadb-server", "mariadb-install-db", "/usr/bin")
-	mariadbd := program(t, "mariadb-server", "mariadbd", "/usr/sbin")
-	s, port := prepare(t)
-	common := []string{"--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"), "--innodb-log-file-size=16M", "--skip-name-resolve"}
-	s.run(t, append([]string{install}, common...)...)
-	s.serve = slices.Concat([]string{mariadbd}, common, []string{
-		"--bind-address=127.0.0.1", "--port=" + port, "--socket=socket", "--skip-grant-tables", "--innodb-flush-log-at-trx-commit=2",
-	})
-	s.stop, s.isReady = syscall.SIGTERM, "ready for connections"
-	s.Start(t)
-	return s
+	install := daemon.Program(t, "mariadb-server", "mariadb-install-db", "/usr/bin")
+	mariadbd := daemon.Program(t, "mariadb-server", "mariadbd", "/usr/sbin")
+	s := daemon.New(t)
+	common := []string{"--no-defaults", "--datadir=" + filepath.Join(s.Dir, "data"), "--innodb-log-file-size=16M", "--skip-name-resolve"}
+	s.Run(t, append([]string{install}, common...)...)
+	return s.Serve(t, "ready for connections", syscall.SIGTERM, slices.Concat([]string{mariadbd}, common, []string{
+		"--bind-address=127.0.0.1", "--port=" + s.Port, "--socket=socket", "--skip-grant-tables", "--innodb-flush-log-at-trx-commit=2",
+	})...)
 }
 
-// MariaDBDSN is the DSN of a [MariaDB] server that is reached at addr.
+// MySQL starts a MySQL whose root has no password, with a database "test". The
+// environment's MYSQLD names the program, since Debian's mysqld is MariaDB.
+func MySQL(t testing.TB, options ...string) *Server {
+	mysqld := os.Getenv("MYSQLD")
+	if mysqld == "" {
+		daemon.Missing(t, "MySQL is missing: install conda-forge's mysql-server, and set MYSQLD to its mysqld")
+	}
+	s := daemon.New(t)
+	common := []string{
+		mysqld, "--no-defaults", "--datadir=" + filepath.Join(s.Dir, "data"), "--innodb-redo-log-capacity=16M",
+		"--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2",
+	}
+	s.Run(t, append(common, "--initialize-insecure", "--init-file="+s.Write(t, "init.sql", []byte("CREATE DATABASE test;\n")))...)
+	return s.Serve(t, "ready for connections", syscall.SIGTERM, slices.Concat(common, options, []string{
+		"--bind-address=127.0.0.1", "--port=" + s.Port, "--socket=" + filepath.Join(s.Dir, "socket"), "--mysqlx=OFF",
+	})...)
+}
+
+// MariaDBDSN is the DSN of a [MariaDB] or [MySQL] that is reached at addr.
 func MariaDBDSN(addr string) string { return "root@tcp(" + addr + ")/test" }
-
-// program finds a server's program on PATH, or where Debian puts it.
-func program(t testing.TB, debianPackage, name, debianDir string) string {
-	candidates, _ := filepath.Glob(filepath.Join(debianDir, name))
-	for _, candidate := range append([]string{name}, candidates...) {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	missing := fmt.Sprintf("%s is missing: install Debian's %s, or put %[1]s on PATH", name, debianPackage)
-	if os.Getenv("CI") == "true" {
-		t.Fatal(missing)
-	}
-	t.Skip(missing)
-	return ""
-}
-
-// prepare finds a server its folder, its owner and its port.
-func prepare(t testing.TB) (s *Server, port string) {
-	// Unlike t.TempDir, this has no parent that shuts another user out.
-	dir, err := os.MkdirTemp("", "dbserver")
-	testutil.OK(t, err)
-	s = &Server{dir: dir}
-	t.Cleanup(func() {
-		s.Stop(t)
-		testutil.OK(t, os.RemoveAll(dir))
-	})
-
-	if os.Geteuid() == 0 {
-		nobody, err := user.Lookup("nobody")
-		testutil.OK(t, err)
-		uid, _ := strconv.ParseUint(nobody.Uid, 10, 32)
-		gid, _ := strconv.ParseUint(nobody.Gid, 10, 32)
-		s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-		testutil.OK(t, os.Chown(dir, int(uid), int(gid)))
-	}
-
-	s.Addr = testutil.UnusedAddr(t)
-	_, port, _ = net.SplitHostPort(s.Addr)
-	return s, port
-}
-
-func (s *Server) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner}
-	cmd.Env = append(os.Environ(), "TMPDIR="+s.dir, "LC_ALL=C")
-	return cmd
-}
-
-func (s *Server) run(t testing.TB, args ...string) {
-	if out, err := s.command(args...).CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", args[0], err, out)
-	}
-}
-
-// Start starts a stopped server, and waits until it takes connections.
-func (s *Server) Start(t testing.TB) {
-	log, err := os.Create(filepath.Join(s.dir, "log"))
-	testutil.OK(t, err)
-	defer log.Close()
-	cmd := s.command(s.serve...)
-	cmd.Stdout, cmd.Stderr = log, log
-	testutil.OK(t, cmd.Start())
-	s.cmd = cmd
-
-	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		text, err := os.ReadFile(log.Name())
-		testutil.OK(t, err)
-		if strings.Contains(string(text), s.isReady) {
-			return
-		}
-		if time.Since(start) > time.Minute {
-			t.Fatalf("%s did not start:\n%s", s.serve[0], text)
-		}
-	}
-}
-
-// Stop cuts the server's clients off, and waits until it has exited.
-func (s *Server) Stop(t testing.TB) {
-	if s.cmd == nil {
-		return
-	}
-	cmd := s.cmd
-	s.cmd = nil
-	testutil.OK(t, cmd.Process.Signal(s.stop))
-	testutil.OK(t, cmd.Wait())
-}

@@ -1,0 +1,13 @@
+package testutil
+
+import (
+	"os"
+	"testing"
+)
+
+// Long skips a test that takes long, unless LONG is set, as make soak sets it.
+func Long(t testing.TB) {
+	if os.Getenv("LONG") == "" {
+		t.Skip("a long test: make soak runs it")
+	}
+}
