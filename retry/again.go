@@ -80,6 +80,7 @@ func (c *call) sleep(wait time.Duration) {
 	select {
 	case <-timer.C:
 	case <-c.ctx.Done():
+	case <-c.closed:
 	}
 	timer.Stop()
 }

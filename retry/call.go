@@ -19,6 +19,7 @@ import (
 type call struct {
 	ctx    context.Context
 	policy Policy
+	closed <-chan struct{} // ends a wait early, for a reader's Close; may be nil
 
 	attempt  int           // the number of the latest attempt
 	began    time.Time     // not set for a quiet policy
@@ -97,9 +98,9 @@ func (c *call) release() {
 func (c *call) overdue() bool { return c.cancel != nil && time.Until(c.due) <= 0 }
 
 // nextScope starts an attempt whose context its owner keeps and closes.
-func (c *call) nextScope() *step.Scope {
+func (c *call) nextScope(parent context.Context) *step.Scope {
 	c.attempt++
-	return step.NewScope(c.ctx, c.policy.AttemptTimeout)
+	return step.NewScope(parent, c.policy.AttemptTimeout)
 }
 
 // giveUp makes an *Error of the last failure. It returns false, as again does.

@@ -6,7 +6,7 @@ import (
 	"github.com/retrykit/retrykit/internal/step"
 )
 
-func init() { step.Lent = step.Loop[Policy]{Send: send, Explain: explain} }
+func init() { step.Lent = step.Loop[Policy]{Send: send, Adopt: adopt, Explain: explain} }
 
 // send is the shape of call whose result outlives it: see step.Loop.
 func send(ctx context.Context, p Policy, s step.Sender) (kept step.Reply, gaveUp bool, err error) {

@@ -16,6 +16,9 @@ type outcome struct {
 
 var success = outcome{final: true, earns: true}
 
+// advanced notes that the attempt got further, and that its retry starts from there.
+func (o *outcome) advanced() { o.marks.progress, o.free = true, true }
+
 // assess sets o to what rows 1 to 4 make of an attempt's error. late says that
 // the attempt ran into its AttemptTimeout. It changes nothing else, so several
 // goroutines may assess at once.

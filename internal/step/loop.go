@@ -1,6 +1,9 @@
 package step
 
-import "context"
+import (
+	"context"
+	"io"
+)
 
 // A Reply is an attempt's result that holds a connection, as a response does.
 type Reply interface {
@@ -23,6 +26,11 @@ type Loop[P any] struct {
 	// Send is retry.Do for a reply that outlives the call. It returns the last
 	// attempt's reply unless that was discarded, and discards every other.
 	Send func(ctx context.Context, p P, s Sender) (_ Reply, gaveUp bool, _ error)
+
+	// Adopt is retry.NewReader for a source that a call of Send has opened at
+	// offset 0, under the same policy. If that source never breaks, the reader
+	// earns no budget and tells no hook, since that call has done both.
+	Adopt func(ctx context.Context, p P, first io.ReadCloser, open func(context.Context, int64) (io.ReadCloser, error)) io.ReadCloser
 
 	// Explain returns err with why before its message. It matches both.
 	Explain func(why, err error) error

@@ -70,14 +70,21 @@ func (c *call) prepare(ctx context.Context, attempt int) context.Context {
 	return metadata.NewOutgoingContext(ctx, outgoing)
 }
 
-// judge returns err with what the protocol says of its retry: a veto, or the
-// wait that the server asked for.
+// judge returns err as a veto if response headers have arrived, which commits a unary RPC.
 func (c *call) judge(err error) error {
-	if c.last = err; err == nil {
+	if c.last = err; err != nil && c.header != nil {
+		return &step.Veto{Err: err}
+	}
+	return judge(err, c.trailer)
+}
+
+// judge returns err with what the server said of its retry: a veto, or a wait.
+func judge(err error, trailer metadata.MD) error {
+	if err == nil {
 		return nil
 	}
-	wait, allowed := pushback(c.trailer)
-	if !allowed || c.header != nil {
+	wait, allowed := pushback(trailer)
+	if !allowed {
 		return &step.Veto{Err: err}
 	}
 	for _, detail := range status.Convert(err).Details() {

@@ -31,8 +31,11 @@ func withStatus(ctx context.Context, err, last error) error {
 	if ended := ctxend.Err(ctx); ended != nil && errors.Is(err, ended) {
 		return &statusError{err, status.New(status.FromContextError(ended).Code(), err.Error())}
 	}
-	if last == nil {
+	if errors.Is(err, retry.ErrInvalidPolicy) && last == nil {
 		return &statusError{err, status.New(codes.Internal, err.Error())}
+	}
+	if last == nil { // a stream's idle timeout came just as it ended
+		last = status.FromContextError(err).Err()
 	}
 	if s, ok := status.FromError(last); ok {
 		return &statusError{err, s}

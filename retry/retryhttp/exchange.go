@@ -84,6 +84,13 @@ func (x *exchange) veto(resp *http.Response, err error) error {
 	return err
 }
 
+// onlyReads reports whether a copy of the request may be sent at any time.
+func (x *exchange) onlyReads() bool {
+	method := x.req.Method
+	return (method == "" || method == http.MethodGet || method == http.MethodHead) &&
+		x.idempotent && !hasBody(x.req) && get(x.req.Header, "Upgrade") == ""
+}
+
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
 // untilHeaders is roundTrip under scope's timeout, which then stops. scope lasts

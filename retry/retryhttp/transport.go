@@ -28,6 +28,17 @@ type Transport struct {
 	// an Idempotency-Key or X-Idempotency-Key header that is not blank. As in
 	// net/http, a header entry with a nil value counts, and is not sent.
 	Idempotent func(*http.Request) bool
+
+	// Resume makes the body of a GET go on where it broke, as retry.NewReader
+	// does and under the same Policy. The caller gets the bytes of one version,
+	// each once, or an error, which is ErrChanged if the resource has changed.
+	// AttemptTimeout then bounds each Read of the body too.
+	//
+	// It acts on a 200, or a 206 of one range, that has a strong validator: an
+	// ETag that is not weak or, with no ETag, a Last-Modified at least a second
+	// before Date. It leaves any other body as it is, and so that of a request
+	// which has a body or which Idempotent refuses.
+	Resume bool
 }
 
 // RoundTrip sends req until it succeeds or the policy says to stop.
@@ -53,6 +64,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp := (*http.Response)(last.(*reply))
 	if gaveUp {
 		noteGaveUp(resp, req, err.(*retry.Error))
+	}
+	if t.Resume && x.onlyReads() && req.Method != http.MethodHead {
+		makeResumable(resp, x, p)
 	}
 	return resp, nil
 }

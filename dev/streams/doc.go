@@ -1,0 +1,2 @@
+// Package streams tests streams and downloads on real servers.
+package streams
