@@ -27,14 +27,11 @@ type Budget struct {
 	// Burst is the most retries that can be saved up. Zero means 100.
 	Burst int
 
-	drawn   atomic.Bool // spent > 0; lets calls pass a full budget without the lock
+	drawn   atomic.Bool // saved is not full; lets calls pass a full budget without the lock
 	mu      sync.Mutex
-	spent   float64   // how far below Burst the budget is
+	saved   bucket
 	settled time.Time // time's earnings are counted up to here
 }
-
-// rounding lets ten earnings of 0.1, which sum to a hair under 1, buy a retry.
-const rounding = 1e-9
 
 // earn credits a call that did not give up. b may be nil.
 func (b *Budget) earn() {
@@ -46,8 +43,8 @@ func (b *Budget) earn() {
 func (b *Budget) refill() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.credit(cmp.Or(b.Ratio, 0.1))
-	if b.spent == 0 {
+	b.saved.credit(cmp.Or(b.Ratio, 0.1))
+	if b.saved.spent == 0 {
 		b.drawn.Store(false)
 	}
 }
@@ -57,16 +54,28 @@ func (b *Budget) spend() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	b.credit(max(now.Sub(b.settled), 0).Seconds() * cmp.Or(b.PerSecond, 1))
+	b.saved.credit(max(now.Sub(b.settled), 0).Seconds() * cmp.Or(b.PerSecond, 1))
 	b.settled = now
-	if b.spent+1 > float64(cmp.Or(b.Burst, 100))+rounding {
+	if !b.saved.take(cmp.Or(b.Burst, 100)) {
 		return false
 	}
-	b.spent++
 	b.drawn.Store(true)
 	return true
 }
 
-func (b *Budget) credit(retries float64) {
-	b.spent = max(b.spent-max(retries, 0), 0)
+// A bucket holds retries or copies that have been saved up. The zero value is full.
+type bucket struct{ spent float64 }
+
+// rounding lets ten earnings of 0.1, which sum to a hair under 1, buy a retry.
+const rounding = 1e-9
+
+// take takes 1, if a bucket of this size has it.
+func (b *bucket) take(size int) bool {
+	if b.spent+1 > float64(size)+rounding {
+		return false
+	}
+	b.spent++
+	return true
 }
+
+func (b *bucket) credit(amount float64) { b.spent = max(b.spent-max(amount, 0), 0) }

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,9 +20,11 @@ import (
 type call struct {
 	ctx    context.Context
 	policy Policy
+	hedge  *Hedge          // may be nil
 	closed <-chan struct{} // ends a wait early, for a reader's Close; may be nil
 
 	attempt  int           // the number of the latest attempt
+	hedges   int           // extra copies started
 	began    time.Time     // not set for a quiet policy
 	afresh   time.Duration // how long after began the last progress came
 	deadline ctxend.Deadline
@@ -43,7 +46,7 @@ func (p *Policy) quiet() bool {
 // begin reports whether the policy is valid and ctx is alive.
 func (c *call) begin(ctx context.Context, p *Policy) bool {
 	c.bind(ctx, p)
-	if f := p.flaw(); f != nil {
+	if f := cmp.Or(p.flaw(), c.hedge.flaw()); f != nil {
 		c.last.err = f.in(p.Name)
 		return false
 	}

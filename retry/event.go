@@ -16,12 +16,15 @@ type Event struct {
 	// Reason, in OnDone, is why this loop gave up, as in [Error.Reason]. It is
 	// nil if this loop did not, even where Err holds an inner loop's [*Error].
 	Reason error
+
+	// Hedges is how many extra copies the call has started so far: see [Hedged].
+	Hedges int
 }
 
 func (c *call) event(delay time.Duration) Event {
 	return Event{
 		Name: c.policy.Name, Attempt: c.attempt, Err: c.last.err, Delay: delay, Elapsed: time.Since(c.began),
-		Reason: c.last.reason,
+		Reason: c.last.reason, Hedges: c.hedges,
 	}
 }
 
@@ -57,6 +60,12 @@ func (c *call) log(level slog.Level, message string, delay time.Duration) {
 	if c.policy.Logger == nil {
 		return
 	}
-	c.policy.Logger.LogAttrs(c.ctx, level, message, slog.String("name", c.policy.Name),
-		slog.Int("attempt", c.attempt), slog.Any("error", c.last.err), slog.Duration("delay", delay))
+	attrs := []slog.Attr{
+		slog.String("name", c.policy.Name), slog.Int("attempt", c.attempt), slog.Any("error", c.last.err),
+		slog.Duration("delay", delay), slog.Int("hedges", c.hedges),
+	}
+	if c.hedges == 0 {
+		attrs = attrs[:len(attrs)-1]
+	}
+	c.policy.Logger.LogAttrs(c.ctx, level, message, attrs...)
 }

@@ -6,15 +6,19 @@ import (
 	"github.com/retrykit/retrykit/internal/step"
 )
 
-func init() { step.Lent = step.Loop[Policy]{Send: send, Adopt: adopt, Explain: explain} }
+func init() { step.Lent = step.Loop[Policy, *Hedge]{Send: send, Adopt: adopt, Explain: explain} }
 
 // send is the shape of call whose result outlives it: see step.Loop.
-func send(ctx context.Context, p Policy, s step.Sender) (kept step.Reply, gaveUp bool, err error) {
-	var c call
+func send(ctx context.Context, p Policy, h *Hedge, s step.Sender) (kept step.Reply, gaveUp bool, err error) {
+	c := call{hedge: h}
 	defer c.discard() // if a matcher or a hook panics
 	for more := c.begin(ctx, &p); more; more = c.again() {
+		if c.attempt++; h != nil {
+			c.reply, _ = runRace(ctx, &c, p.AttemptTimeout, s.Send, func(loser step.Reply) { discard(ctx, loser) })
+			continue
+		}
 		var scope *step.Scope
-		if c.attempt++; p.AttemptTimeout > 0 {
+		if p.AttemptTimeout > 0 {
 			scope = step.NewScope(ctx, p.AttemptTimeout)
 		}
 		c.reply, err = s.Send(scope, c.attempt)
@@ -26,8 +30,13 @@ func send(ctx context.Context, p Policy, s step.Sender) (kept step.Reply, gaveUp
 }
 
 func (c *call) discard() {
-	if reply := c.reply; reply != nil {
-		c.reply = nil
-		reply.Discard(c.ctx)
+	reply := c.reply
+	c.reply = nil
+	discard(c.ctx, reply)
+}
+
+func discard(ctx context.Context, reply step.Reply) {
+	if reply != nil {
+		reply.Discard(ctx)
 	}
 }

@@ -53,7 +53,8 @@ type Policy struct {
 
 	// Logger gets one record an attempt, with the keys name, attempt, error and
 	// delay: Info when a retry follows, Warn on giving up, Debug otherwise.
-	// Giving up during a wait adds one Warn. Nil means silence.
+	// Giving up during a wait adds one Warn. A call that has started extra copies
+	// adds the key hedges. Nil means silence.
 	Logger *slog.Logger
 
 	// OnRetry, unless nil, is called before each wait. Its own time counts

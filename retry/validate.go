@@ -53,6 +53,18 @@ func budgetFlaw(b *Budget) *flaw {
 	return negative("Budget.Burst", b.Burst)
 }
 
+// flaw returns the first thing that is wrong with h, which may be nil.
+func (h *Hedge) flaw() *flaw {
+	switch {
+	case h == nil:
+	case h.After < 0:
+		return negative("Hedge.After", h.After)
+	case h.Ratio < 0 || h.Ratio > 1 || math.IsNaN(h.Ratio):
+		return bad("Hedge.Ratio", h.Ratio, "0 to 1")
+	}
+	return nil
+}
+
 func checkRules(rules []Rule) *flaw {
 	for i, rule := range rules {
 		f := checkBackoff(rule.Backoff)

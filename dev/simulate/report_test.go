@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"image/color"
+	"math"
 	"path/filepath"
 	"testing"
 
@@ -49,17 +50,46 @@ func drawLines(t *testing.T, file, title, yLabel string, lines ...line) {
 		for second, value := range l.values {
 			points[second] = plotter.XY{X: float64(second) + 0.5, Y: value}
 		}
-		drawn, err := plotter.NewLine(points)
-		testutil.OK(t, err)
-		drawn.Color, drawn.Width = []color.Color{orange, blue, color.Black}[i], 2
-		if i == 2 { // lies over the second for most of its way
-			drawn.Width, drawn.Dashes = 1, []vg.Length{4, 3}
-		}
-		p.Add(drawn)
-		p.Legend.Add(l.name, drawn)
+		addLine(t, p, i, l.name, points)
 	}
 	p.X.Min = 0
 	save(t, p, file)
+}
+
+type tail struct {
+	name string
+	took latencies
+}
+
+// drawTails draws latency by percentile, with both axes logarithmic.
+func drawTails(t *testing.T, file, title string, tails []tail) {
+	if *plots == "" {
+		return
+	}
+	p := newPlot(title, "latency, ms")
+	p.X.Label.Text, p.Legend.Left, p.Y.Scale = "percentile", true, plot.LogScale{}
+	p.X.Tick.Marker = plot.ConstantTicks{{Value: 0.3, Label: "50"}, {Value: 1, Label: "90"}, {Value: 2, Label: "99"}, {Value: 3, Label: "99.9"}, {Value: 4, Label: "99.99"}}
+	p.Y.Tick.Marker = plot.ConstantTicks{{Value: 30, Label: "30"}, {Value: 100, Label: "100"}, {Value: 300, Label: "300"}, {Value: 1000, Label: "1,000"}, {Value: 3000, Label: "3,000"}}
+	for i, tail := range tails {
+		var points plotter.XYs
+		for nines := 0.3; nines < 4.01; nines += 0.01 {
+			points = append(points, plotter.XY{X: nines, Y: 1000 * tail.took.at(1-math.Pow(10, -nines)).Seconds()})
+		}
+		addLine(t, p, i, tail.name, points)
+	}
+	p.Y.Min, p.Y.Max = 25, 4000
+	testutil.OK(t, p.Save(18*vg.Centimeter, 9*vg.Centimeter, filepath.Join(*plots, file)))
+}
+
+func addLine(t *testing.T, p *plot.Plot, i int, name string, points plotter.XYs) {
+	drawn, err := plotter.NewLine(points)
+	testutil.OK(t, err)
+	drawn.Color, drawn.Width = []color.Color{orange, blue, color.Black}[i], 2
+	if i == 2 { // lies over the second for most of its way
+		drawn.Width, drawn.Dashes = 1, []vg.Length{4, 3}
+	}
+	p.Add(drawn)
+	p.Legend.Add(name, drawn)
 }
 
 type bar struct {

@@ -56,7 +56,7 @@ func Text(match func(message string) bool) retry.Matcher {
 }
 
 // Loop is the part of package retry that is for adapters only.
-var Loop = step.Lent.(step.Loop[retry.Policy])
+var Loop = step.Lent.(step.Loop[retry.Policy, *retry.Hedge])
 
 // Explain returns err with a note before its message. It matches both.
 func Explain(note, err error) error { return Loop.Explain(note, err) }

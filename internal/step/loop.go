@@ -21,11 +21,12 @@ type Sender interface {
 	Send(scope *Scope, n int) (Reply, error)
 }
 
-// Loop is the part of package retry that is for adapters only. P is retry.Policy.
-type Loop[P any] struct {
-	// Send is retry.Do for a reply that outlives the call. It returns the last
+// Loop is the part of package retry that is for adapters only. P is
+// retry.Policy, and H is *retry.Hedge.
+type Loop[P, H any] struct {
+	// Send is retry.Hedged for a reply that outlives the call. It returns the last
 	// attempt's reply unless that was discarded, and discards every other.
-	Send func(ctx context.Context, p P, s Sender) (_ Reply, gaveUp bool, _ error)
+	Send func(ctx context.Context, p P, h H, s Sender) (_ Reply, gaveUp bool, _ error)
 
 	// Adopt is retry.NewReader for a source that a call of Send has opened at
 	// offset 0, under the same policy. If that source never breaks, the reader

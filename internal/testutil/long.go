@@ -11,3 +11,11 @@ func Long(t testing.TB) {
 		t.Skip("a long test: make soak runs it")
 	}
 }
+
+// Many returns n under make soak, and otherwise a tenth of it.
+func Many(n int) int {
+	if os.Getenv("LONG") == "" {
+		return n / 10
+	}
+	return n
+}

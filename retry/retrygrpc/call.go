@@ -21,61 +21,87 @@ const (
 	previousAttemptsKey = "grpc-previous-rpc-attempts"
 )
 
-// A call is one RPC, through all its attempts.
+// A call is one unary RPC, through all its attempts.
 type call struct {
 	policy   retry.Policy
-	opts     []grpc.CallOption // for each attempt
-	onFinish []func(error)     // promised one call each, so kept from the attempts
-
-	header, trailer metadata.MD // of the last attempt
-	last            error
+	hedge    *retry.Hedge
+	opts     []grpc.CallOption // the caller's, as given
+	onFinish []func(error)     // gRPC calls each once for an RPC, so we call them after the last attempt
 }
 
-func newCall(p retry.Policy, opts []grpc.CallOption) *call {
-	c := &call{policy: p, opts: make([]grpc.CallOption, 0, len(opts)+2)}
+func newCall(p retry.Policy, opts []grpc.CallOption) call {
+	c := call{policy: p, opts: opts}
 	for _, opt := range opts {
 		switch opt := opt.(type) {
 		case *policyOption:
 			c.policy = opt.policy
+		case *hedgeOption:
+			c.hedge = opt.hedge
 		case grpc.OnFinishCallOption:
 			c.onFinish = append(c.onFinish, opt.OnFinish)
-		default:
-			c.opts = append(c.opts, opt)
 		}
 	}
-	c.opts = append(c.opts, grpc.Header(&c.header), grpc.Trailer(&c.trailer))
 	return c
 }
 
-// prepare returns an attempt's context, and forgets the attempt before it.
-func (c *call) prepare(ctx context.Context, attempt int) context.Context {
-	if attempt == 1 {
-		return ctx
+// An attempt is one run of the RPC. It has places of its own for what gRPC
+// reports, since a hedged call has two at once.
+type attempt struct {
+	reply           any
+	header, trailer metadata.MD
+	peer            peer.Peer
+	err             error
+}
+
+// options returns the caller's options for a, with a's own places in them.
+func (c *call) options(a *attempt) []grpc.CallOption {
+	opts := make([]grpc.CallOption, 0, len(c.opts)+2)
+	for _, opt := range c.opts {
+		switch opt.(type) {
+		case *policyOption, *hedgeOption, grpc.OnFinishCallOption, grpc.HeaderCallOption, grpc.TrailerCallOption:
+		case grpc.PeerCallOption:
+			opts = append(opts, grpc.Peer(&a.peer))
+		default:
+			opts = append(opts, opt)
+		}
 	}
-	for _, opt := range c.opts { // an attempt that gets no stream leaves these alone
+	return append(opts, grpc.Header(&a.header), grpc.Trailer(&a.trailer))
+}
+
+// report fills the caller's Header, Trailer and Peer from a.
+func (c *call) report(a *attempt) {
+	for _, opt := range c.opts {
 		switch opt := opt.(type) {
 		case grpc.HeaderCallOption:
-			*opt.HeaderAddr = nil
+			*opt.HeaderAddr = a.header
 		case grpc.TrailerCallOption:
-			*opt.TrailerAddr = nil
+			*opt.TrailerAddr = a.trailer
 		case grpc.PeerCallOption:
-			*opt.PeerAddr = peer.Peer{}
+			*opt.PeerAddr = a.peer
 		}
+	}
+}
+
+// numbered returns the context of run n, which tells the server of the earlier ones.
+func numbered(ctx context.Context, n int) context.Context {
+	if n == 1 {
+		return ctx
 	}
 	outgoing, ok := metadata.FromOutgoingContext(ctx) // a copy
 	if !ok {
 		outgoing = metadata.MD{}
 	}
-	outgoing.Set(previousAttemptsKey, strconv.Itoa(attempt-1))
+	outgoing.Set(previousAttemptsKey, strconv.Itoa(n-1))
 	return metadata.NewOutgoingContext(ctx, outgoing)
 }
 
-// judge returns err as a veto if response headers have arrived, which commits a unary RPC.
-func (c *call) judge(err error) error {
-	if c.last = err; err != nil && c.header != nil {
-		return &step.Veto{Err: err}
+// judge returns a's error, as a veto if response headers have arrived, which
+// commits a unary RPC.
+func (a *attempt) judge() error {
+	if a.err != nil && a.header != nil {
+		return &step.Veto{Err: a.err}
 	}
-	return judge(err, c.trailer)
+	return judge(a.err, a.trailer)
 }
 
 // judge returns err with what the server said of its retry: a veto, or a wait.

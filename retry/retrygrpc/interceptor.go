@@ -1,4 +1,4 @@
-// Package retrygrpc retries unary gRPC calls.
+// Package retrygrpc retries and hedges unary gRPC calls, and resumes server streams.
 //
 //	conn, err := grpc.NewClient(target,
 //		grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -22,6 +22,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/retry"
@@ -52,10 +53,28 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		defaults.Fill(&c.policy)
 		c.policy.Name = cmp.Or(c.policy.Name, method)
 
-		_, err := retry.Do(ctx, c.policy, func(ctx context.Context, attempt int) (_ struct{}, retryable bool, err error) {
-			return struct{}{}, true, c.judge(invoker(c.prepare(ctx, attempt), method, req, reply, cc, c.opts...))
-		})
-		err = withStatus(ctx, err, c.last)
+		invoke := func(ctx context.Context, n int, reply any) *attempt {
+			a := &attempt{reply: reply}
+			a.err = invoker(numbered(ctx, n), method, req, reply, cc, c.options(a)...)
+			return a
+		}
+
+		var last *attempt
+		var err error
+		if message, ok := reply.(proto.Message); ok && c.hedge != nil && c.policy.Attempts != 1 {
+			last, err = c.hedged(ctx, message, invoke)
+		} else {
+			last, err = retry.Do(ctx, c.policy, func(ctx context.Context, n int) (*attempt, bool, error) {
+				a := invoke(ctx, n, reply)
+				c.report(a)
+				return a, true, a.judge()
+			})
+		}
+		var lastErr error
+		if last != nil {
+			lastErr = last.err
+		}
+		err = withStatus(ctx, err, lastErr)
 		for _, onFinish := range c.onFinish {
 			onFinish(err)
 		}

@@ -39,6 +39,15 @@ type Transport struct {
 	// before Date. It leaves any other body as it is, and so that of a request
 	// which has a body or which Idempotent refuses.
 	Resume bool
+
+	// Hedge, unless nil, sends a second copy of a GET or a HEAD whose headers are
+	// slow to come, as retry.Hedged does. The race ends at the headers: the
+	// winner's body stays readable, and the loser's is closed.
+	//
+	// No other method is hedged, since a late copy of a write could undo a later
+	// one. Nor is a request that has a body or an Upgrade header, or that
+	// Idempotent refuses, or one by which Resume asks for the rest of a body.
+	Hedge *retry.Hedge
 }
 
 // RoundTrip sends req until it succeeds or the policy says to stop.
@@ -53,8 +62,12 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := &exchange{base: t.base(), req: req, idempotent: t.isIdempotent(req)}
 	p := t.Policy
 	defaults.Fill(&p)
+	var hedge *retry.Hedge
+	if t.Hedge != nil && x.onlyReads() {
+		hedge = t.Hedge
+	}
 
-	last, gaveUp, err := adapter.Loop.Send(req.Context(), p, x)
+	last, gaveUp, err := adapter.Loop.Send(req.Context(), p, hedge, x)
 	if last == nil {
 		if x.last == nil && hasBody(req) { // Base never got it, so closing it falls to us
 			_ = req.Body.Close()
