@@ -29,6 +29,8 @@ var (
 		{"a panic rolls back and holds nothing", panicRollsBack},
 		{"an ended context rolls back", endedContextRollsBack},
 		{"an EOF of fn's own is not retried", ownEOF},
+		{"retrytest.Twice shows a side effect, and commits once", twice},
+		{"retrytest.LoseCommit leaves the write in place", loseCommit},
 		{"a unique violation is the driver's own error", uniqueViolation},
 		{"a stale snapshot is retried", staleSnapshot},
 		{"a lock that is not granted is retried", lockNotGranted},

@@ -75,11 +75,18 @@ func transact[X, T any](ctx context.Context, tx Transactor[X], fn func(context.C
 		return zero, proven || errors.Is(body.err, io.EOF), beforeCommit(err, body.err)
 	case err == nil:
 		return body.value, false, nil
+	case notBegun(err):
+		if e, ok := err.(*adapter.NotBegun); ok {
+			err = e.Err
+		}
+		return zero, false, beforeCommit(err, nil)
 	case provesRollback(err):
 		return zero, false, err
 	}
 	return zero, false, adapter.Explain(errCommitUnknown, err)
 }
+
+var notBegun = retry.As[*adapter.NotBegun]()
 
 var (
 	errCommitUnknown = fmt.Errorf("retrysql: commit: %w", retry.ErrOutcomeUnknown)

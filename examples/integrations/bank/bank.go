@@ -22,7 +22,16 @@ func (e *conflictError) Error() string {
 
 type bank struct {
 	db      *sql.DB
+	tx      retrysql.Transactor[*sql.Tx]
 	retries atomic.Int64
+}
+
+// newBank creates the accounts.
+func newBank(ctx context.Context, db *sql.DB) (*bank, error) {
+	_, err := db.ExecContext(ctx, `
+		CREATE TABLE retrykit_bank (id INT PRIMARY KEY, balance INT NOT NULL, version INT NOT NULL DEFAULT 0);
+		INSERT INTO retrykit_bank (id, balance) VALUES (0, 1000), (1, 1000), (2, 1000), (3, 1000)`)
+	return &bank{db: db, tx: retrysql.Tx(db.BeginTx, nil)}, err
 }
 
 // transfer reads two accounts without a lock, and saves them if neither has
@@ -62,7 +71,7 @@ func (b *bank) save(ctx context.Context, first, second account) error {
 	if second.id < first.id { // one order of locks, so no deadlocks
 		first, second = second, first
 	}
-	return retrysql.Run(ctx, retry.Policy{}, retrysql.Tx(b.db.BeginTx, nil), func(ctx context.Context, tx *sql.Tx) error {
+	return retrysql.Run(ctx, retry.Policy{}, b.tx, func(ctx context.Context, tx *sql.Tx) error {
 		if err := update(ctx, tx, first); err != nil {
 			return err
 		}

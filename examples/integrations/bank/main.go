@@ -46,16 +46,15 @@ func run(ctx context.Context, out io.Writer, dsn string) (err error) {
 	defer db.Close()
 	db.SetMaxIdleConns(tellers)
 
-	if _, err := db.ExecContext(ctx, `
-		CREATE TABLE retrykit_bank (id INT PRIMARY KEY, balance INT NOT NULL, version INT NOT NULL DEFAULT 0);
-		INSERT INTO retrykit_bank (id, balance) VALUES (0, 1000), (1, 1000), (2, 1000), (3, 1000)`); err != nil {
+	b, err := newBank(ctx, db)
+	if err != nil {
 		return err
 	}
 	defer func() {
 		_, dropErr := db.ExecContext(ctx, "DROP TABLE retrykit_bank")
 		err = errors.Join(err, dropErr)
 	}()
-	return trade(ctx, out, &bank{db: db})
+	return trade(ctx, out, b)
 }
 
 func trade(ctx context.Context, out io.Writer, b *bank) error {

@@ -1,0 +1,85 @@
+package retryvet_test
+
+import (
+	"go/ast"
+	"go/types"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/analysis/analysistest"
+
+	"github.com/retrykit/retrykit/retry/retryvet"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// userModule makes a module of testdata that uses the library in this checkout.
+// It borrows retrygrpc's requirements, so that it needs nothing more.
+func userModule(t *testing.T) string {
+	root, err := filepath.Abs("../..")
+	must(t, err)
+	requirements, err := os.ReadFile("../retrygrpc/go.mod")
+	if err != nil {
+		t.Skip("these tests need a checkout of the whole repository")
+	}
+	sums, err := os.ReadFile("../retrygrpc/go.sum")
+	must(t, err)
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata")))
+	for name, text := range map[string]string{
+		"go.mod": string(requirements), "go.sum": string(sums),
+		"_stubs/pgx/go.mod": "module github.com/jackc/pgx/v5\ngo 1.26", "_stubs/gorm/go.mod": "module gorm.io/gorm\ngo 1.26",
+	} {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	const ours = "github.com/retrykit/retrykit"
+	edit := exec.Command("go", "mod", "edit", "-module=user", "-replace="+ours+"="+root,
+		"-require="+ours+"/retry/retrygrpc@v0.0.0", "-replace="+ours+"/retry/retrygrpc="+root+"/retry/retrygrpc",
+		"-require=github.com/jackc/pgx/v5@v5.0.0", "-replace=github.com/jackc/pgx/v5=./_stubs/pgx",
+		"-require=gorm.io/gorm@v1.0.0", "-replace=gorm.io/gorm=./_stubs/gorm")
+	edit.Dir = dir
+	must(t, edit.Run())
+	download := exec.Command("go", "mod", "download") // analysistest works offline
+	download.Dir = dir
+	must(t, download.Run())
+	return dir
+}
+
+func TestEachCheckBesideItsInnocentTwins(t *testing.T) {
+	dir := userModule(t)
+	results := analysistest.Run(t, dir, retryvet.Analyzer, "./...")
+	if len(results) < 8 {
+		t.Errorf("%d packages were analysed", len(results))
+	}
+	for _, result := range results {
+		want := strings.Replace(result.Pass.Pkg.Name(), "calls", "context", 1)
+		for _, d := range result.Diagnostics {
+			if d.Category != want {
+				t.Errorf("%s: category %q, want %q", d.Message, d.Category, want)
+			}
+		}
+	}
+}
+
+func TestSuggestedFixes(t *testing.T) {
+	analysistest.RunWithSuggestedFixes(t, userModule(t), retryvet.Analyzer, "./context", "./outside")
+}
+
+func TestAPackageThatDoesNotImportUsIsNotLookedAt(t *testing.T) {
+	pkg := types.NewPackage("user", "user")
+	pkg.SetImports([]*types.Package{types.NewPackage("github.com/retrykit/retrykit/retryish", "retry")})
+	_, err := retryvet.Analyzer.Run(&analysis.Pass{Pkg: pkg, Files: []*ast.File{nil}}) // which would panic
+	must(t, err)
+	if len(retryvet.Analyzer.Requires) > 0 {
+		t.Error("it makes other analyzers work")
+	}
+}

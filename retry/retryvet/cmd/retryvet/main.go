@@ -1,0 +1,13 @@
+// Command retryvet finds bugs in the functions that a program gives to retrykit.
+// It runs by itself, as a go tool, or under go vet -vettool:
+//
+//	retryvet ./...
+package main
+
+import (
+	"golang.org/x/tools/go/analysis/singlechecker"
+
+	"github.com/retrykit/retrykit/retry/retryvet"
+)
+
+func main() { singlechecker.Main(retryvet.Analyzer) }
