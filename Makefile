@@ -1,4 +1,5 @@
-MODULES := $(sort $(patsubst %/go.mod,%,$(shell find . -name go.mod)))
+SHIPPED := . retry/retrygrpc retry/retryotel retry/retryvet
+MODULES := $(SHIPPED) examples/integrations dev
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 # Runs a command in every module, and fails at the end if it failed in any.
@@ -10,26 +11,28 @@ each = @failed=; for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)) || fail
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
-test: ## Test every module with the race detector
+test: ## Test every module with the race detector; LONG=1 adds the load tests
 	$(call each,go test -race $(TESTFLAGS) ./...)
 
-lint: ## Run gofmt, go build, go vet and golangci-lint on every module
+lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
-	$(call each,go build -o /dev/null ./... && go vet ./... && go run $(LINTER) run)
+	go build -C retry/retryvet -o $(CURDIR)/bin/ ./cmd/retryvet
+	$(call each,go build -o /dev/null ./... && go vet -tags simulate ./... && go vet -tags simulate -vettool=$(CURDIR)/bin/retryvet ./... && go run $(LINTER) run)
 
 cross: ## Vet the root module for other platforms
 	GOOS=windows go vet ./...
 	GOOS=darwin go vet ./...
 	GOOS=linux GOARCH=386 go vet ./...
 	GOOS=js GOARCH=wasm go vet ./...
+	GOOS=wasip1 GOARCH=wasm go vet ./...
 
 bench: ## Time retrykit beside its peers; CASE=text picks cases by title
-	go run -C dev/bench . $(CASE)
+	go run -C dev/bench . "$(CASE)"
 
-simulate: ## Run the overload scenarios, and redraw the plots in docs/
-	go test -C dev/simulate -plots ../../docs
+simulate: ## Run the overload and hedging scenarios, and redraw the plots in docs/
+	go test -C dev/simulate -tags simulate -plots ../../docs
 
-api: ## Fail on an incompatible change since a release
+api: ## Fail on an incompatible change since the last release
 	go run -C dev/release . api
 
 install-check: ## Install the last commit as a user would

@@ -21,6 +21,7 @@ type BackoffFunc func(failures int, err error) time.Duration
 func (f BackoffFunc) Delay(failures int, err error) time.Duration { return f(failures, err) }
 
 // Constant waits equally long after every failure. Constant(0) does not wait.
+// Give it a unit: Constant(5) is 5 nanoseconds.
 type Constant time.Duration
 
 // Delay returns c.

@@ -15,9 +15,10 @@ import (
 // zero value works and starts full. A budget is for outages: where failures are
 // routine, as conflicts between transactions are, it refuses useful retries.
 type Budget struct {
-	// Ratio is the retries earned by each call that ends without giving up: in
-	// success, or in an error that is not retried. Zero means 0.1, and a
-	// negative value none.
+	// Ratio is the retries earned by each call that succeeds, or that ends in an
+	// error which is not worth a retry. A call earns nothing if it gives up, if
+	// its outcome is unknown, or if only safety kept it from a retry. Zero means
+	// 0.1, and a negative value none.
 	Ratio float64
 
 	// PerSecond is the retries earned by time alone. Zero means 1, and a

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// Next is the policy's decision alone, for a job queue that does the counting
-// and the waiting: after this many failures, the last of them err, is there to
-// be a retry, and how much later?
+// Next reports whether to retry after this many failures, the last of them err,
+// and how much later. It is for a job queue that does its own counting and waiting.
 //
-// It takes all the failures to be of err's kind. [Progress], or failures below
-// 1, counts as failure 1. Next keeps no clock, so it ignores MaxElapsed and
+// It sees only err, so a rule that matches err counts all the failures. An err
+// marked [Progress], or a count below 1, counts as the first failure.
+// Next keeps no clock, so it ignores MaxElapsed and
 // Attempts 0 is always 10. It calls no hook, logs nothing and leaves the Budget
 // alone. A nil err or an invalid policy gives false.
 func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) {

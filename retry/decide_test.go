@@ -62,7 +62,7 @@ func TestNext(t *testing.T) {
 		Backoff:       retry.Schedule(seconds(1, 2, 3)),
 		Rules:         []retry.Rule{{If: retry.Is(errB), Attempts: 3, Backoff: retry.Schedule(seconds(10, 20))}},
 		MaxRetryAfter: time.Minute,
-		MaxElapsed:    1,
+		MaxElapsed:    time.Nanosecond,
 		Budget:        emptyBudget(),
 	}
 	rec := testutil.Record(&p)

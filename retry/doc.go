@@ -6,17 +6,27 @@
 //	}
 //	user, err := retry.DoValue(ctx, policy, loadUser) // user is a User
 //
-// # Calls
+// # One policy, every shape of call
 //
-// [DoValue] leaves every decision to a [Policy], and [Run] does the same for a
-// function without a result. [Do] also gives the function its attempt number
-// and a veto. [Until] polls until the result is good. The function and the
-// hooks run on the caller's goroutine.
+// A [Policy] says which errors are retried, how often, and after how long. Pick
+// the call by the shape of the work:
+//
+//	one result         DoValue; Run for none; Do to see the attempt number
+//	a result to await  Until
+//	a sequence         Stream
+//	bytes              NewReader
+//	many items         Batch
+//	a slow tail        Hedged
+//
+// Your function and the hooks run on the goroutine that makes the call, or that
+// reads the stream or the reader. This package starts a goroutine only for a
+// hedged call's extra copy, and for a moment to end a stalled attempt.
 //
 // A function that is retried may run more than once, so it must be safe to
-// repeat. Packages retrysql and retryhttp know when a transaction or a request
-// is; in your own code, return [ErrOutcomeUnknown] when you cannot tell whether
-// a write took effect.
+// repeat. A POST through a plain HTTP client is not, and nor is a Redis INCR:
+// if its reply is lost, a retry applies it again. Packages retrysql and retryhttp
+// know when a transaction or a request is safe. In your own code, return
+// [ErrOutcomeUnknown] when you cannot tell whether a write took effect.
 //
 // # Which errors
 //
@@ -34,7 +44,8 @@
 // [Constant], [Schedule] or a [BackoffFunc]. The context bounds the whole call
 // and [Policy.AttemptTimeout] each attempt; [Policy.MaxElapsed] stops new
 // attempts without interrupting one. A [Budget] shared between calls keeps
-// retries from multiplying the load on a service that is down.
+// retries from multiplying the load on a service that is down. [Settings] reads
+// these numbers from text.
 //
 // # The loop
 //
@@ -42,7 +53,7 @@
 // the first attempt. After each attempt, the first row that applies decides:
 //
 //	 1  fn returned a nil error                  return the value, even if ctx has ended
-//	 2  Permanent, ErrOutcomeUnknown or a veto   return fn's error
+//	 2  the error is final, whatever If says     return fn's error
 //	 3  ctx has ended, or its deadline passed    give up: ctx's error
 //	 4  If refuses the error                     return fn's error
 //	 5  the policy's or rule's attempts are used give up: ErrMaxAttempts
@@ -52,14 +63,20 @@
 //	 9  the budget is empty                      give up now: ErrBudgetSpent
 //	10  otherwise                                OnRetry, wait, check ctx and MaxElapsed, try again
 //
-// Rows 2 and 4 return the very error that fn did, unless it carries a mark or
-// the attempt timed out. Giving up returns an [*Error], which matches both the
-// last failure and the reason.
+// An error is final if it is [Permanent] or matches ErrOutcomeUnknown, if Do's fn
+// says that it is not retryable, or if a retry would not be safe, as for a POST
+// or a stream with no cursor.
+//
+// An error that is not retried comes back unwrapped, so == works on it. It is
+// wrapped only to say that the attempt timed out or why a retry was not safe, or
+// to hide a mark inside it from outer loops. Giving up returns an [*Error], which
+// matches both the last failure and the reason.
 //
 // # Testing
 //
 // There is no clock to inject and no package-level setting. Under
-// [testing/synctest] every wait takes no real time.
+// [testing/synctest] every wait takes no real time. Package retrytest forces
+// a transaction to be retried, and the command retryvet finds common mistakes.
 //
 // # Compatibility
 //

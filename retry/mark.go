@@ -9,15 +9,16 @@ import (
 // Permanent marks err as final: the nearest loop returns it without a retry.
 // It keeps err's message and tree, and gives nil for nil.
 //
-// The mark is found anywhere in the tree, and is used up by that loop. If it is
-// outermost, the caller gets err itself; if deeper, an error with the same
-// message and tree, which outer loops are free to retry.
+// The mark may be wrapped or joined, and stops only that one loop: a loop further
+// out is free to retry the error. If fn returns Permanent(err) as it is, the
+// caller gets err itself.
 func Permanent(err error) error { return newMark(err, permanent) }
 
 // Progress says that the attempt did useful work before it failed with err:
 // bytes arrived, or a connection lived for an hour. Limits and backoffs start
 // afresh with this as failure 1, and MaxElapsed from this attempt's end, while
-// reported attempt numbers keep rising. It does not make err retryable.
+// reported attempt numbers keep rising. It does not make err retryable, and its
+// retry still costs budget. For a long-lived consumer use [Stream], whose do not.
 //
 // Like [Permanent], it keeps err's message and tree, gives nil for nil, is
 // found anywhere in the tree and acts on the nearest loop only.
@@ -28,9 +29,9 @@ func Progress(err error) error { return newMark(err, progress) }
 // tree, gives nil for nil, and does not make err retryable.
 //
 // The loop waits d and up to a tenth more, or the backoff if that is longer.
-// The extra is dropped where it would pass MaxElapsed or the deadline. A request
-// hides those beneath it, so After(0, err) clears one; among joined errors the
-// longest wins.
+// The extra is dropped where it would pass MaxElapsed or the deadline. If err
+// already asks for a wait, d replaces it, so After(0, err) clears one. Among
+// joined errors the longest wait wins.
 func After(d time.Duration, err error) error {
 	if err == nil {
 		return nil

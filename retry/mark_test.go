@@ -91,7 +91,7 @@ func TestProgressReachesNoOuterLoopOnAnyWayOut(t *testing.T) {
 	for name, inner := range map[string]retry.Policy{
 		"refused":       {If: retry.Is(errB)},
 		"attempts used": {Attempts: 1},
-		"out of time":   {MaxElapsed: 1, Backoff: oneSecond},
+		"out of time":   {MaxElapsed: time.Nanosecond, Backoff: oneSecond},
 		"budget":        {Budget: emptyBudget()},
 	} {
 		t.Run(name, func(t *testing.T) {

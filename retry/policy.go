@@ -37,7 +37,8 @@ type Policy struct {
 
 	// AttemptTimeout is the deadline of each attempt's context. That context
 	// ends when fn returns, so fn must not return a value that still needs it,
-	// such as a response body or rows. Zero gives fn the caller's context.
+	// such as a response body or rows. Zero means no timeout. In Stream and
+	// NewReader it is the longest that the source may be silent.
 	AttemptTimeout time.Duration
 
 	// MaxElapsed is how long after the call began an attempt may still start.
@@ -45,7 +46,9 @@ type Policy struct {
 	MaxElapsed time.Duration
 
 	// MaxRetryAfter makes the call give up when an error asks for a longer
-	// wait (see After). It does not cap Backoff. Zero means no limit.
+	// wait (see After). It does not cap Backoff. Zero means no limit, so set it
+	// where a server's Retry-After can reach the loop. The error of a call that
+	// gives up still asks for its wait, so a loop around it needs a limit too.
 	MaxRetryAfter time.Duration
 
 	// Budget limits the retries of all the calls that share it. Nil means none.
@@ -61,8 +64,8 @@ type Policy struct {
 	// towards the wait.
 	OnRetry func(context.Context, Event)
 
-	// OnDone, unless nil, is called once a call, panics aside, with the error
-	// that the call returns.
+	// OnDone, unless nil, is called at the end of each call that does not panic,
+	// with the error that the call returns.
 	OnDone func(context.Context, Event)
 }
 

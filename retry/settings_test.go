@@ -23,7 +23,7 @@ var storedTexts = map[string]retry.Policy{
 	"MAX_ELAPSED=1m30s,max-retry-after\u00a0=1h\u00a0":    {MaxElapsed: 90 * sec, MaxRetryAfter: time.Hour},
 	"attempts=Unlimited factor=1.5 jitter=EQUAL":          {Attempts: retry.Unlimited, Backoff: retry.Exponential{Factor: 1.5, Jitter: retry.EqualJitter}},
 	"attempts=2 attempts=1 jitter=none jitter=full":       {Attempts: 1, Backoff: retry.Exponential{}},
-	"jitter=none factor=1 base=1ns":                       {Backoff: retry.Exponential{Base: 1, Factor: 1, Jitter: retry.NoJitter}},
+	"jitter=none factor=1 base=1ns":                       {Backoff: retry.Exponential{Base: time.Nanosecond, Factor: 1, Jitter: retry.NoJitter}},
 	"attempt-timeout=0 max-elapsed=0s max-retry-after=0m": {},
 	"wait=2s":         {Backoff: retry.Constant(2 * sec)},
 	"wait=0":          {Backoff: noWait},

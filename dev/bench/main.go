@@ -23,19 +23,40 @@ func main() {
 			c.report(c.measure())
 		}
 	}
-	if strings.Contains(waitingTitle, only) {
-		reportWaiting(ctx)
+	for _, r := range reports {
+		if strings.Contains(r.title, only) {
+			fmt.Printf("\n%s\n", r.title)
+			r.print(ctx)
+		}
 	}
+}
+
+// reports are the cases that are measured in a way of their own.
+var reports = []struct {
+	title string
+	print func(context.Context)
+}{
+	{"download: 1 GiB on loopback, with Resume", reportDownloads},
+	{"stream: 1,000,000 breaks", reportBreaks},
+	{"batch: 100,000 items, beside 10,000", reportBatches},
+	{"matchers: trees of 100,000 errors, beside 10,000", reportTrees},
+	{"100,000 calls waiting at once", reportWaiting},
 }
 
 // contests returns every timed case. Their servers last as long as ctx.
 func contests(ctx context.Context) []contest {
-	return slices.Concat(coreContests(ctx), []contest{sqlContest(ctx)}, httpContests(ctx), []contest{grpcContest(ctx)})
+	return slices.Concat(coreContests(ctx), shapeContests(ctx), []contest{sqlContest(ctx)}, httpContests(ctx), []contest{grpcContest(ctx)})
 }
 
 func must[T any](v T, err error) T {
 	check(err)
 	return v
+}
+
+func expect(rightResult bool) {
+	if !rightResult {
+		panic("wrong result")
+	}
 }
 
 func check(err error) {

@@ -10,10 +10,7 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-const (
-	waitingTitle = "100,000 calls waiting at once"
-	waitingCalls = 100_000
-)
+const waitingCalls = 100_000
 
 type looper func(context.Context, func(context.Context) (int, error)) (int, error)
 
@@ -29,7 +26,6 @@ func reportWaiting(ctx context.Context) {
 	// heap, so the first to run would pay for them on behalf of both.
 	whileWaiting(ctx, hand)
 
-	fmt.Printf("\n%s\n", waitingTitle)
 	line := func(name string, loop looper) float64 {
 		bytes, extra := whileWaiting(ctx, loop)
 		fmt.Printf("  %-28s %10.0f bytes a call, %d extra goroutines\n", name, bytes, extra)

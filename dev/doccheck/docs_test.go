@@ -42,6 +42,7 @@ func code(text string) string {
 	var words []string
 	for line := range strings.Lines(text) {
 		if !strings.HasPrefix(strings.TrimSpace(line), "//") {
+			line, _, _ = strings.Cut(line, "// want ") // what retryvet's tests expect there
 			words = append(words, strings.Fields(line)...)
 		}
 	}

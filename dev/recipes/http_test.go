@@ -80,6 +80,15 @@ func TestOnlyThePOSTsThatAreNamedAreRetried(t *testing.T) {
 	}
 }
 
+var githubRetries = retry.Any(retryhttp.Transient, retry.Where(func(e *retryhttp.StatusError) bool {
+	return e.StatusCode == http.StatusForbidden && e.RetryAfter() > 0
+}))
+
+func TestOnlyA403ThatNamesAWaitIsARateLimit(t *testing.T) {
+	limited := &retryhttp.StatusError{StatusCode: 403, Header: http.Header{"Retry-After": {"60"}}}
+	testutil.Equal(t, "matches", []bool{githubRetries(limited), githubRetries(status(403))}, []bool{true, false})
+}
+
 type fakeServer func(*http.Request) *http.Response
 
 func (f fakeServer) RoundTrip(r *http.Request) (*http.Response, error) { return f(r), nil }

@@ -2,6 +2,7 @@ package recipes
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,12 +13,16 @@ import (
 
 	avast "github.com/avast/retry-go/v5"
 	"github.com/cenkalti/backoff/v7"
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/retrypolicy"
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/matryer/try"
+	sethvargo "github.com/sethvargo/go-retry"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retryhttp"
+	"github.com/retrykit/retrykit/retry/retrysql"
 )
 
 type (
@@ -81,8 +86,24 @@ func beforeAvast(ctx context.Context, load loader) (User, error) {
 	).Do(func() (User, error) { return load(ctx) })
 }
 
-func afterAvast(ctx context.Context, load loader) (User, error) {
+func fiveAttempts(ctx context.Context, load loader) (User, error) {
 	return retry.DoValue(ctx, retry.Policy{Attempts: 5, If: retry.Not(retry.Is(fs.ErrNotExist))}, load)
+}
+
+func beforeSethvargo(ctx context.Context, load loader) (User, error) {
+	waits := sethvargo.WithMaxRetries(4, sethvargo.NewExponential(100*time.Millisecond))
+	return sethvargo.DoValue(ctx, waits, func(ctx context.Context) (User, error) {
+		user, err := load(ctx)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			err = sethvargo.RetryableError(err)
+		}
+		return user, err
+	})
+}
+
+func beforeFailsafe(ctx context.Context, load loader) (User, error) {
+	policy := retrypolicy.NewBuilder[User]().WithMaxAttempts(5).AbortOnErrors(fs.ErrNotExist).Build()
+	return failsafe.With(policy).WithContext(ctx).Get(func() (User, error) { return load(ctx) })
 }
 
 type result struct {
@@ -104,7 +125,8 @@ func runScript(ctx context.Context, call caller, script *testutil.Script) result
 func TestBeforeAndAfterBehaveAlike(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for name, pair := range map[string][2]caller{
-			"matryer/try": {beforeTry, afterTry}, "cenkalti": {beforeCenkalti, afterCenkalti}, "avast": {beforeAvast, afterAvast},
+			"matryer/try": {beforeTry, afterTry}, "cenkalti": {beforeCenkalti, afterCenkalti}, "avast": {beforeAvast, fiveAttempts},
+			"sethvargo": {beforeSethvargo, fiveAttempts}, "failsafe-go": {beforeFailsafe, fiveAttempts},
 		} {
 			for _, errs := range [][]error{{errDown, errDown, nil}, {errDown, fs.ErrNotExist}, {errDown}} {
 				testutil.Equal(t, fmt.Sprint(name, errs),
@@ -132,6 +154,21 @@ func TestTheAnnotationsFilterAndCount(t *testing.T) {
 	stale := fmt.Errorf("save: %w", &StaleVersionError{})
 	testutil.Equal(t, "stale", runScript(t.Context(), afterSpring, testutil.Always(stale)), result{Calls: 4, Failed: true})
 	testutil.Equal(t, "another error", runScript(t.Context(), afterSpring, testutil.Always(errDown)), result{Calls: 1, Failed: true})
+}
+
+func tryAgain(ctx context.Context, tx retrysql.Transactor[*sql.Tx], save func(context.Context, *sql.Tx) (User, error)) (User, error) {
+	policy := retry.Policy{Attempts: 2, If: retry.As[*StaleVersionError](), Backoff: retry.Constant(0)}
+	return retrysql.DoValue(ctx, policy, tx, save)
+}
+
+func TestTheAspectsTimesCountsCallsEachInANewTransaction(t *testing.T) {
+	for failure, want := range map[error]int{&StaleVersionError{}: 2, errDown: 1} {
+		begun := 0
+		_, err := tryAgain(t.Context(), func(_ context.Context, body func(*sql.Tx) error) error { begun++; return body(nil) },
+			func(context.Context, *sql.Tx) (User, error) { return 0, failure })
+		testutil.Matches(t, err, failure)
+		testutil.Equal(t, "transactions", begun, want)
+	}
 }
 
 func beforeRetryablehttp() *http.Client {

@@ -63,7 +63,7 @@ func fetchAll[T any](ctx context.Context, p retry.Policy, ids []int, fetch func(
 
 func TestAGroupRetriesEachItemAndStopsAtTheFirstFinalError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		items := []*testutil.Script{testutil.Fails(errDown), testutil.Fails(), testutil.Always(errDown), testutil.Always(retry.Permanent(errStreamEnded))}
+		items := []*testutil.Script{testutil.Fails(errDown), testutil.Fails(), testutil.Always(errDown), testutil.Always(retry.Permanent(errGone))}
 		fetch := func(ctx context.Context, id int) (int, error) { return items[id].Value(ctx) }
 		p := retry.Policy{Backoff: retry.Constant(time.Hour)}
 
@@ -73,7 +73,7 @@ func TestAGroupRetriesEachItemAndStopsAtTheFirstFinalError(t *testing.T) {
 
 		start := time.Now()
 		_, err = fetchAll(t.Context(), p, []int{2, 3}, fetch)
-		testutil.Equal(t, "error", err, errStreamEnded)
+		testutil.Equal(t, "error", err, errGone)
 		testutil.Equal(t, "time taken", time.Since(start), 0)
 	})
 }

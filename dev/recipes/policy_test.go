@@ -2,7 +2,6 @@ package recipes
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,40 +14,7 @@ import (
 	"github.com/retrykit/retrykit/retry/retryhttp"
 )
 
-type Config struct {
-	Retries     int `json:"retries"` // 0 means none
-	BaseDelayMS int `json:"base_delay_ms"`
-}
-
-func (c Config) Policy() (retry.Policy, error) {
-	if c.Retries < 0 {
-		return retry.Policy{}, fmt.Errorf("retries is %d, want 0 or more", c.Retries)
-	}
-	p := retry.Policy{
-		Attempts: c.Retries + 1,
-		Backoff:  retry.Exponential{Base: time.Duration(c.BaseDelayMS) * time.Millisecond},
-	}
-	return p, p.Validate()
-}
-
-func ExampleConfig() {
-	for _, text := range []string{`{"retries": 0}`, `{"retries": 2, "base_delay_ms": 1}`, `{"retries": -1}`, `{"base_delay_ms": -1}`} {
-		var c Config
-		_ = json.Unmarshal([]byte(text), &c)
-		p, err := c.Policy()
-		if err == nil {
-			err = retry.Run(context.Background(), p, testutil.Always(errDown).Run)
-		}
-		fmt.Println(err)
-	}
-	// Output:
-	// retry: gave up after 1 attempt (attempt limit): down
-	// retry: gave up after 3 attempts (attempt limit): down
-	// retries is -1, want 0 or more
-	// retry: invalid policy: Backoff.Base is -1ms, want 0 or more
-}
-
-var errDown = errors.New("down")
+var errDown, errGone = errors.New("down"), errors.New("gone")
 
 func status(code int) error { return &retryhttp.StatusError{StatusCode: code} }
 

@@ -15,8 +15,9 @@ import (
 
 const root = "github.com/retrykit/retrykit"
 
-// checkInstall installs each module from a git URL, and the root from a module
-// zip too. A cache of its own keeps these versions out of the real one.
+// checkInstall installs each module from a git URL, the root from a module zip
+// too, and the released retrygrpc and retryotel beside the new root.
+// A cache of its own keeps these versions out of the real one.
 func checkInstall(repo, tmp string) error {
 	settings, err := in(".").run("go", "env", "GOMODCACHE", "GOPROXY")
 	if err != nil {
@@ -48,16 +49,23 @@ func checkInstall(repo, tmp string) error {
 		install(tmp, root+"/retry/retrygrpc", "main", fromGit),
 		install(tmp, root+"/retry/retryotel", "main", fromGit),
 		install(tmp, root, zipVersion, fromZip),
+		install(tmp, root+"/retry/retrygrpc", untaggedRelease, fromGit, root+"@main"),
+		install(tmp, root+"/retry/retryotel", untaggedRelease, fromGit, root+"@main"),
+		checkVet(repo, tmp, fromGit),
 	)
 }
 
 func fileURL(elems ...string) string { return "file://" + filepath.ToSlash(filepath.Join(elems...)) }
 
-// install gets one module into an empty one, and runs its program in testdata.
-func install(tmp, mod, version string, env []string) error {
+// install gets one module into an empty one, beside any others, and runs its
+// program in testdata.
+func install(tmp, mod, version string, env []string, others ...string) error {
 	dir := filepath.Join(tmp, path.Base(mod)+"-"+version)
 	if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", path.Base(mod)))); err != nil {
 		return err
+	}
+	if version == untaggedRelease { // which has only what main.go uses
+		_ = os.Remove(filepath.Join(dir, "newer.go"))
 	}
 	pkg := mod
 	if mod == root {
@@ -66,7 +74,7 @@ func install(tmp, mod, version string, env []string) error {
 	user := in(dir, env...)
 	out, err := user.runAll(
 		[]string{"go", "mod", "init", "user"},
-		[]string{"go", "get", pkg + "@" + version},
+		append([]string{"go", "get", pkg + "@" + version}, others...),
 		[]string{"go", "run", "."},
 	)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package simulate drives the real library through outages, in virtual time.
-// Each scenario is a test. With -plots they also run the peers, print a table
-// and draw the pictures in docs/overload.md.
+// Package simulate drives the real libraries through outages, stalls and slow
+// tails, in virtual time. Its tests take long, so they have the build tag
+// simulate, and make simulate runs them.
 package simulate

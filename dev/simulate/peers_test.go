@@ -1,3 +1,5 @@
+//go:build simulate
+
 package simulate
 
 import (
@@ -28,21 +30,16 @@ const (
 
 // contenders returns the libraries with their defaults, and with fresh budgets.
 func contenders(ctx context.Context) []contender {
-	ours := []contender{
+	return []contender{
 		{oursPlain, under(retry.Policy{})},
 		{oursBudgeted, under(retry.Policy{Budget: &retry.Budget{}})},
+		{"avast/retry-go", withAvast(avast.Context(ctx))},
+		{"avast/retry-go with its budget", withAvast(avast.Context(ctx), avast.WithFixedTokenBucketThrottle(avast.FixedTokenBucketThrottleConfig{}))},
+		{"cenkalti/backoff", withCenkalti},
+		{"failsafe-go", withFailsafe(retrypolicy.NewBuilder[struct{}]())},
+		{"failsafe-go with its budget", withFailsafe(retrypolicy.NewBuilder[struct{}]().WithBudget(budget.New()))},
+		{"sethvargo/go-retry", withSethvargo},
 	}
-	if *plots == "" {
-		return ours
-	}
-	return append(ours,
-		contender{"avast/retry-go", withAvast(avast.Context(ctx))},
-		contender{"avast/retry-go with its budget", withAvast(avast.Context(ctx), avast.WithFixedTokenBucketThrottle(avast.FixedTokenBucketThrottleConfig{}))},
-		contender{"cenkalti/backoff", withCenkalti},
-		contender{"failsafe-go", withFailsafe(retrypolicy.NewBuilder[struct{}]())},
-		contender{"failsafe-go with its budget", withFailsafe(retrypolicy.NewBuilder[struct{}]().WithBudget(budget.New()))},
-		contender{"sethvargo/go-retry", withSethvargo},
-	)
 }
 
 func withAvast(options ...avast.Option) retrier {

@@ -1,3 +1,5 @@
+//go:build simulate
+
 package simulate
 
 import (
@@ -5,6 +7,7 @@ import (
 	"fmt"
 	"image/color"
 	"math"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -15,18 +18,14 @@ import (
 	"github.com/retrykit/retrykit/internal/testutil"
 )
 
-var plots = flag.String("plots", "", "run the peers too, print the figures, and draw the plots into this `folder`")
+var plots = flag.String("plots", os.TempDir(), "draw the plots into this `folder`")
 
 func heading(title string) {
-	if *plots != "" {
-		fmt.Printf("\n%s\n", title)
-	}
+	fmt.Printf("\n%s\n", title)
 }
 
 func row(name, format string, args ...any) {
-	if *plots != "" {
-		fmt.Printf("  %-32s %s\n", name, fmt.Sprintf(format, args...))
-	}
+	fmt.Printf("  %-32s %s\n", name, fmt.Sprintf(format, args...))
 }
 
 var (
@@ -63,9 +62,6 @@ type tail struct {
 
 // drawTails draws latency by percentile, with both axes logarithmic.
 func drawTails(t *testing.T, file, title string, tails []tail) {
-	if *plots == "" {
-		return
-	}
 	p := newPlot(title, "latency, ms")
 	p.X.Label.Text, p.Legend.Left, p.Y.Scale = "percentile", true, plot.LogScale{}
 	p.X.Tick.Marker = plot.ConstantTicks{{Value: 0.3, Label: "50"}, {Value: 1, Label: "90"}, {Value: 2, Label: "99"}, {Value: 3, Label: "99.9"}, {Value: 4, Label: "99.99"}}
@@ -135,9 +131,6 @@ func newPlot(title, yLabel string) *plot.Plot {
 }
 
 func save(t *testing.T, p *plot.Plot, file string) {
-	if *plots == "" {
-		return
-	}
 	p.Y.Min, p.Y.Max = 0, 1.15*p.Y.Max // room for the legend
 	testutil.OK(t, p.Save(18*vg.Centimeter, 9*vg.Centimeter, filepath.Join(*plots, file)))
 }

@@ -27,16 +27,16 @@ func (e *env) nothingHeld(t *testing.T) {
 
 func freshTransactions(t *testing.T, e *env) {
 	p := retry.Policy{If: retry.Is(errAgain), OnRetry: func(context.Context, retry.Event) { e.nothingHeld(t) }}
-	var seen []int
+	var byAttempt []int
 	got, err := retrysql.DoValue(t.Context(), p, e.tx, func(ctx context.Context, s session) (n int, err error) {
 		testutil.OK(t, errors.Join(s.run(ctx, deposit), s.scan(ctx, balance, &n)))
-		if seen = append(seen, n); len(seen) < 3 {
+		if byAttempt = append(byAttempt, n); len(byAttempt) < 3 {
 			return n, errAgain
 		}
 		return n, nil
 	})
 	testutil.OK(t, err)
-	testutil.Equal(t, "balance in each attempt", seen, []int{1001, 1001, 1001})
+	testutil.Equal(t, "balance in each attempt", byAttempt, []int{1001, 1001, 1001})
 	testutil.Equal(t, "balance returned and stored", []int{got, e.number(t, balance)}, []int{1001, 1001})
 	e.nothingHeld(t)
 }

@@ -30,7 +30,7 @@ func main() {
 	send(ctx, client, http.MethodPost, server.URL+"/orders", "order-42")
 
 	fmt.Println("GET whose body is cut")
-	r, err := getJSON[report](ctx, retry.Policy{Attempts: 4, If: retryhttp.Transient, OnRetry: printRetry}, server.URL+"/report")
+	r, err := getJSON[report](ctx, retry.Policy{Attempts: 4, OnRetry: printRetry}, server.URL+"/report")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -64,6 +64,7 @@ type report struct {
 // getJSON retries the request and the reading of its body as one. Its client
 // does not retry, or the two loops would multiply.
 func getJSON[T any](ctx context.Context, p retry.Policy, url string) (T, error) {
+	p.If, p.MaxRetryAfter = retryhttp.Transient, time.Minute
 	return retry.DoValue(ctx, p, func(ctx context.Context) (v T, err error) {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		if err != nil {

@@ -5,14 +5,14 @@ import (
 	"testing"
 )
 
-// Long skips a test that takes long, unless LONG is set, as make soak sets it.
+// Long skips a test that takes long, unless the environment has LONG set.
 func Long(t testing.TB) {
 	if os.Getenv("LONG") == "" {
-		t.Skip("a long test: make soak runs it")
+		t.Skip("a long test: LONG=1 runs it")
 	}
 }
 
-// Many returns n under make soak, and otherwise a tenth of it.
+// Many returns n if LONG is set, and otherwise a tenth of it.
 func Many(n int) int {
 	if os.Getenv("LONG") == "" {
 		return n / 10

@@ -63,3 +63,31 @@ func ExampleCodes() {
 	fmt.Println(worthIt(status.Error(codes.ResourceExhausted, "quota")), worthIt(status.Error(codes.NotFound, "gone")))
 	// Output: true false
 }
+
+func ExampleWithHedge() {
+	server := start("127.0.0.1:0", hang, ok)
+	defer server.Stop()
+	conn := connect(server.addr)
+	defer conn.Close()
+	ctx, client, request := context.Background(), grpc_health_v1.NewHealthClient(conn), &grpc_health_v1.HealthCheckRequest{}
+	hedge := &retry.Hedge{After: 10 * time.Millisecond}
+
+	reply, err := client.Check(ctx, request, retrygrpc.WithHedge(hedge))
+
+	fmt.Println(reply.GetStatus(), err)
+	// Output: SERVING <nil>
+}
+
+func ExampleStream() {
+	server := start("127.0.0.1:0", unavailable, ok) // which sends three numbers, and breaks the first time
+	defer server.Stop()
+	conn := connect(server.addr)
+	defer conn.Close()
+
+	open := func(ctx context.Context, after int) (grpc.ServerStreamingClient[message], error) {
+		return grpc_health_v1.NewHealthClient(conn).Watch(ctx, &grpc_health_v1.HealthCheckRequest{Service: fmt.Sprint(after)})
+	}
+	advance := func(_ int, m *message) (next int, deliver bool) { return int(m.GetStatus()), true }
+	fmt.Println(numbers(retrygrpc.Stream(context.Background(), retry.Policy{}, 0, open, advance)))
+	// Output: [1 2 3 4 5 6] <nil>
+}

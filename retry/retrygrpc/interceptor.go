@@ -42,7 +42,7 @@ var defaults = adapter.Defaults{
 //
 // The server's pushback and RetryInfo act as [retry.After]. Whatever If says, a
 // call is not retried after a negative or malformed pushback, or once response
-// headers have arrived.
+// headers have arrived, as they have if the handler set one and then failed.
 //
 // status.FromError of the result gives the last attempt's code, message and
 // details unchanged, or the context's code if the context ended. An invalid

@@ -15,14 +15,22 @@
 // Whatever If says, a body without GetBody is sent once and never buffered, and
 // a request that is not idempotent is repeated only after a 429, or when it
 // provably was never sent. If it may have been sent and no response came, the
-// error matches [retry.ErrOutcomeUnknown].
+// error matches [retry.ErrOutcomeUnknown]. Nor is a request repeated after a
+// response with X-Should-Retry or Stripe-Should-Retry set to false.
 //
 // Bound a call with its context. [net/http.Client.Timeout] works too, but it
 // replaces the error with its own, which erases ErrOutcomeUnknown.
 //
 // # Reading the body
 //
-// The transport's work ends when the headers arrive. To retry a failure while
-// reading the body as well, put request and read in [retry.DoValue], with
+// By default the transport's work ends when the headers arrive. With
+// [Transport.Resume], a GET's body that breaks goes on where it broke. For a body
+// that cannot be resumed, put the request and the read in [retry.DoValue], with
 // [CheckStatus] and Transient, on a client that does not retry.
+//
+// # Goroutines
+//
+// A response that is discarded is drained and closed on other goroutines, so that
+// it cannot hold the call up. A Close that blocks is the one thing that may finish
+// after the call.
 package retryhttp

@@ -108,8 +108,8 @@ func TestOutcomes(t *testing.T) {
 		during func(context.CancelFunc)
 	}{
 		"max_attempts":      {policy: retry.Policy{Attempts: 2}},
-		"max_elapsed":       {policy: retry.Policy{MaxElapsed: 1}},
-		"max_retry_after":   {policy: retry.Policy{MaxRetryAfter: 1}},
+		"max_elapsed":       {policy: retry.Policy{MaxElapsed: time.Nanosecond}},
+		"max_retry_after":   {policy: retry.Policy{MaxRetryAfter: time.Nanosecond}},
 		"budget_spent":      {policy: retry.Policy{Budget: &retry.Budget{Burst: 1, PerSecond: -1}}},
 		"deadline_too_near": {policy: retry.Policy{Backoff: retry.Constant(time.Hour)}},
 		"deadline_exceeded": {during: func(context.CancelFunc) { time.Sleep(time.Hour) }},

@@ -5,8 +5,8 @@
 //	balance, err := retrysql.DoValue(ctx, retry.Policy{}, tx, withdraw)
 //
 // It imports no driver. It knows the errors of PostgreSQL and CockroachDB (pgx,
-// lib/pq), of MySQL and MariaDB (go-sql-driver/mysql), and of SQLite
-// (modernc.org/sqlite, mattn/go-sqlite3). The errors that [Conflict] and
+// lib/pq), of MySQL, MariaDB and TiDB (go-sql-driver/mysql), and of SQLite
+// (modernc.org/sqlite v1.46.1 or later, mattn/go-sqlite3). The errors that [Conflict] and
 // [Transient] recognise may be corrected in later releases.
 //
 // # Defaults

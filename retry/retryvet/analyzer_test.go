@@ -60,10 +60,17 @@ func TestEachCheckBesideItsInnocentTwins(t *testing.T) {
 	if len(results) < 8 {
 		t.Errorf("%d packages were analysed", len(results))
 	}
+	guide, err := os.ReadFile("../../docs/testing.md")
+	must(t, err)
 	for _, result := range results {
 		want := strings.Replace(result.Pass.Pkg.Name(), "calls", "context", 1)
 		for _, d := range result.Diagnostics {
-			if d.Category != want {
+			if want == "wrong" {
+				_, section, _ := strings.Cut(string(guide), "### "+d.Category+"\n")
+				if section, _, _ = strings.Cut(section, "###"); !strings.Contains(section, d.Message) {
+					t.Errorf("the guide's section %s lacks: %s", d.Category, d.Message)
+				}
+			} else if d.Category != want {
 				t.Errorf("%s: category %q, want %q", d.Message, d.Category, want)
 			}
 		}
