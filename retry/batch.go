@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Result is what became of one item of a [Batch].
@@ -68,12 +69,14 @@ type pendingItem struct {
 func (b *batch[Out]) record(c *call, answers []Result[Out], err error) {
 	each := err == nil && len(answers) == len(b.pending)
 	var o outcome
-	late := c.overdue()
+	if !c.overdue() {
+		c.due = time.Time{} // so that no item is late only for being assessed late
+	}
 	if !each {
 		if err == nil || len(answers) > 0 {
 			err = unclearAnswer(len(b.pending), len(answers), err)
 		}
-		c.assess(&o, err, late)
+		c.assess(&o, err, nil)
 	}
 
 	c.last = outcome{}
@@ -83,7 +86,7 @@ func (b *batch[Out]) record(c *call, answers []Result[Out], err error) {
 		var value Out
 		if each {
 			value = answers[i].Value
-			c.assess(&o, answers[i].Err, late)
+			c.assess(&o, answers[i].Err, nil)
 		}
 		before := b.results[item.index].Err
 		b.results[item.index] = Result[Out]{value, o.err}

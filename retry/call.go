@@ -18,21 +18,19 @@ import (
 //	again   is there to be another attempt? If so, it waits.
 //	end     tell the budget, the log and OnDone, and return the call's error.
 type call struct {
-	ctx    context.Context
+	assessor
 	policy Policy
 	hedge  *Hedge          // may be nil
 	closed <-chan struct{} // ends a wait early, for a reader's Close; may be nil
 
-	attempt  int           // the number of the latest attempt
-	hedges   int           // extra copies started
-	began    time.Time     // not set for a quiet policy
-	afresh   time.Duration // how long after began the last progress came
-	deadline ctxend.Deadline
-	tally    tally
-	earlier  history
+	attempt int           // the number of the latest attempt
+	hedges  int           // extra copies started
+	began   time.Time     // not set for a quiet policy
+	afresh  time.Duration // how long after began the last progress came
+	tally   tally
+	earlier history
 
-	due    time.Time          // of the latest attempt, if nextContext gave it a deadline
-	cancel context.CancelFunc // of that attempt, until it is released
+	cancel context.CancelFunc // of the context that nextContext made, until it is released
 
 	last  outcome    // of the latest attempt; once there is to be no other, of the call
 	reply step.Reply // of the latest attempt, if it left one that a retry must discard
@@ -58,7 +56,8 @@ func (c *call) begin(ctx context.Context, p *Policy) bool {
 }
 
 func (c *call) bind(ctx context.Context, p *Policy) {
-	c.ctx, c.policy, c.deadline = ctx, *p, ctxend.DeadlineOf(ctx)
+	c.ctx, c.retries, c.deadline = ctx, p.If, ctxend.DeadlineOf(ctx)
+	c.policy = *p
 	if !p.quiet() {
 		c.began = time.Now()
 	}
@@ -95,10 +94,6 @@ func (c *call) release() {
 		c.cancel = nil
 	}
 }
-
-// overdue reports whether the deadline that nextContext set has come. It goes by
-// the clock, since a socket can fail a moment before the context does.
-func (c *call) overdue() bool { return c.cancel != nil && time.Until(c.due) <= 0 }
 
 // nextScope starts an attempt whose context its owner keeps and closes.
 func (c *call) nextScope(parent context.Context) *step.Scope {

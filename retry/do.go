@@ -10,7 +10,7 @@ func Do[T any](ctx context.Context, p Policy,
 	fn func(ctx context.Context, attempt int) (v T, retryable bool, err error),
 ) (v T, err error) {
 	var retryable bool
-	if p.direct() && ctx.Err() == nil {
+	if (p.usual() || p.quiet() && p.flaw() == nil) && ctx.Err() == nil {
 		if v, retryable, err = fn(ctx, 1); err == nil {
 			p.Budget.earn()
 			return v, nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/retrykit/retrykit/internal/step"
@@ -30,10 +31,9 @@ import (
 func Hedged[T any](ctx context.Context, p Policy, h *Hedge, fn func(ctx context.Context, n int) (T, error)) (v T, err error) {
 	c := call{hedge: h}
 	defer c.release()
-	run := func(scope *step.Scope, n int) (T, error) { return fn(scope, n) }
 	for more := c.begin(ctx, &p); more; more = c.again() {
 		var winner *step.Scope
-		v, winner = runRace(c.nextContext(), &c, 0, run, func(T) {})
+		v, winner = runRace(c.nextContext(), &c, 0, fn, func(T) {})
 		winner.Close()
 	}
 	return v, c.end()
@@ -56,10 +56,13 @@ type Hedge struct {
 	// and the most is 1.
 	Ratio float64
 
+	learnt atomic.Int64 // the wait, or 0 during the warm-up; read without the lock
+	_      [64]byte     // keeps the lock out of the cache line that every call reads
+
 	mu        sync.Mutex
 	allowance bucket
 	timed     int     // answers, up to warmUp
-	learnt    float64 // the wait in nanoseconds; during the warm-up, a sum of logarithms
+	logs      float64 // the sum of the logarithms of their times
 }
 
 const (
@@ -76,17 +79,12 @@ const (
 
 func (h *Hedge) ratio() float64 { return cmp.Or(h.Ratio, 0.05) }
 
-// wait returns false if no copy is to start. h may be nil.
-func (h *Hedge) wait() (time.Duration, bool) {
-	switch {
-	case h == nil:
-		return 0, false
-	case h.After > 0:
-		return h.After, true
+// wait returns 0 if no copy is to start. h may be nil.
+func (h *Hedge) wait() time.Duration {
+	if h == nil {
+		return 0
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return time.Duration(h.learnt), h.timed == warmUp
+	return cmp.Or(h.After, time.Duration(h.learnt.Load()))
 }
 
 // spend takes one copy, if there is one.
@@ -103,20 +101,27 @@ func (h *Hedge) spend() bool {
 // comparison counts, and a copy that wins does not change it. An average of the
 // winners' times would drift down, since hedging hides the slow calls.
 func (h *Hedge) answered(took time.Duration) {
+	if h == nil {
+		return
+	}
+	ratio := h.ratio()
+	factor := math.Exp(-pace * aim * ratio)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.allowance.credit(h.ratio())
-	slow := aim * h.ratio()
-	switch {
-	case h.timed < warmUp:
+	h.allowance.credit(ratio)
+	if h.timed < warmUp {
 		// Start at twice the geometric mean, which one stall hardly moves.
-		h.learnt += math.Log(float64(max(took, leastWait)))
+		h.logs += math.Log(float64(max(took, leastWait)))
 		if h.timed++; h.timed == warmUp {
-			h.learnt = 2 * math.Exp(h.learnt/warmUp)
+			h.learnt.Store(int64(2 * math.Exp(h.logs/warmUp)))
 		}
-	case float64(took) > h.learnt:
-		h.learnt *= math.Exp(pace * (1 - slow))
-	default:
-		h.learnt = max(h.learnt*math.Exp(-pace*slow), float64(leastWait))
+		return
+	}
+	wait := time.Duration(h.learnt.Load())
+	if took > wait {
+		factor *= math.Exp(pace)
+	}
+	if next := max(scale(wait, factor), leastWait); next != wait {
+		h.learnt.Store(int64(next))
 	}
 }

@@ -14,7 +14,8 @@ func send(ctx context.Context, p Policy, h *Hedge, s step.Sender) (kept step.Rep
 	defer c.discard() // if a matcher or a hook panics
 	for more := c.begin(ctx, &p); more; more = c.again() {
 		if c.attempt++; h != nil {
-			c.reply, _ = runRace(ctx, &c, p.AttemptTimeout, s.Send, func(loser step.Reply) { discard(ctx, loser) })
+			run := func(scope context.Context, n int) (step.Reply, error) { return s.Send(scope.(*step.Scope), n) }
+			c.reply, _ = runRace(ctx, &c, p.AttemptTimeout, run, func(loser step.Reply) { discard(ctx, loser) })
 			continue
 		}
 		var scope *step.Scope
@@ -22,7 +23,7 @@ func send(ctx context.Context, p Policy, h *Hedge, s step.Sender) (kept step.Rep
 			scope = step.NewScope(ctx, p.AttemptTimeout)
 		}
 		c.reply, err = s.Send(scope, c.attempt)
-		c.assess(&c.last, err, scope.Expired())
+		c.assess(&c.last, err, scope)
 	}
 	err = c.end()
 	kept, c.reply = c.reply, nil

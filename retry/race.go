@@ -12,11 +12,13 @@ import (
 
 // A race is one attempt of a hedged call: a first copy, and perhaps an extra one.
 type race[T any] struct {
-	call    call // a copy, so that the caller's can stay on its stack
-	ctx     context.Context
-	timeout time.Duration
-	began   time.Time
-	run     func(scope *step.Scope, n int) (T, error)
+	assessor assessor
+	hedge    *Hedge
+	n        int // of the first copy's run
+	ctx      context.Context
+	timeout  time.Duration
+	began    time.Time
+	run      func(scope context.Context, n int) (T, error)
 
 	mu           sync.Mutex
 	first, extra runner[T]
@@ -36,12 +38,12 @@ type runner[T any] struct {
 
 // runRace makes the attempt that c has started, under ctx, and sets c.last. It
 // returns the value and the scope of the copy that decided it, which the caller
-// closes. Any other value goes to drop. Unless timeout is 0, each copy's scope
+// closes. Any other value goes to drop. run's context is a *step.Scope. Unless timeout is 0, each copy's scope
 // times out that long after the race began.
 func runRace[T any](ctx context.Context, c *call, timeout time.Duration,
-	run func(*step.Scope, int) (T, error), drop func(T),
+	run func(context.Context, int) (T, error), drop func(T),
 ) (T, *step.Scope) {
-	r := &race[T]{call: *c, ctx: ctx, timeout: timeout, began: time.Now(), run: run}
+	r := &race[T]{assessor: c.assessor, hedge: c.hedge, n: c.attempt + c.hedges, ctx: ctx, timeout: timeout, began: time.Now(), run: run}
 	r.first.scope = step.NewScope(ctx, timeout)
 	var kept *runner[T]
 	defer func() {
@@ -64,17 +66,15 @@ func runRace[T any](ctx context.Context, c *call, timeout time.Duration,
 	kept, c.last = r.decider, r.decider.outcome
 	if r.extra.scope != nil {
 		c.hedges++
-		c.last.marks = c.last.marks.join(marks{
-			wait:     max(r.first.outcome.marks.wait, r.extra.outcome.marks.wait),
-			progress: r.first.outcome.marks.progress || r.extra.outcome.marks.progress,
-		})
+		both := r.first.outcome.marks.join(r.extra.outcome.marks)
+		c.last.marks.wait, c.last.marks.progress = both.wait, both.progress
 	}
 	return kept.value, kept.scope
 }
 
 // runBoth returns, or passes a panic on, only once neither copy is running.
 func (r *race[T]) runBoth() {
-	if wait, ok := r.call.hedge.wait(); ok {
+	if wait := r.hedge.wait(); wait > 0 {
 		r.extraDone.Add(1)
 		timer := time.AfterFunc(wait, r.runExtra)
 		defer func() {
@@ -84,14 +84,14 @@ func (r *race[T]) runBoth() {
 			r.extraDone.Wait()
 		}()
 	}
-	r.runOne(&r.first, &r.extra, 0)
+	r.runOne(&r.first, &r.extra, r.n)
 }
 
 func (r *race[T]) runExtra() {
 	defer r.extraDone.Done()
 	defer func() { r.extra.panicked = recover() }()
 	if r.admitExtra() {
-		r.runOne(&r.extra, &r.first, 1)
+		r.runOne(&r.extra, &r.first, r.n+1)
 	}
 }
 
@@ -102,7 +102,7 @@ func (r *race[T]) admitExtra() bool {
 	if r.timeout > 0 {
 		left = r.timeout - time.Since(r.began)
 	}
-	if r.first.returned || r.timeout > 0 && left <= 0 || ctxend.Err(r.ctx) != nil || !r.call.hedge.spend() {
+	if r.first.returned || r.timeout > 0 && left <= 0 || ctxend.Err(r.ctx) != nil || !r.hedge.spend() {
 		return false
 	}
 	r.extra.scope = step.NewScope(r.ctx, left)
@@ -110,31 +110,36 @@ func (r *race[T]) admitExtra() bool {
 }
 
 // runOne runs a copy, and ends the other's scope if this one answers or crashes.
-func (r *race[T]) runOne(this, other *runner[T], offset int) {
+func (r *race[T]) runOne(this, other *runner[T], n int) {
 	this.crashed = true
 	defer func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		this.returned = true
-		if r.decider != nil && r.decider.outcome.final {
-			return // the other has won
+		if this.returned = true; r.won() {
+			return
 		}
 		if r.decider = this; this.crashed || this.outcome.final {
 			other.scope.Close()
 		}
-		if this.outcome.earns && r.call.hedge != nil {
-			r.call.hedge.answered(time.Since(r.began))
+		if this.outcome.earns {
+			r.hedge.answered(time.Since(r.began))
 		}
 	}()
 
 	var err error
-	this.value, err = r.run(this.scope, r.call.attempt+r.call.hedges+offset)
-	r.mu.Lock()
-	this.returned = true // If may be slow, and no copy should start meanwhile
-	lost := r.decider != nil && r.decider.outcome.final
-	r.mu.Unlock()
-	if !lost {
-		r.call.assess(&this.outcome, err, this.scope.Expired() || r.call.overdue())
+	this.value, err = r.run(this.scope, n)
+	if err == nil || r.stillOpen(this) { // a loser's error is not for If to see
+		r.assessor.assess(&this.outcome, err, this.scope)
 	}
 	this.crashed = false
 }
+
+// stillOpen notes that this has returned, so that no copy starts while If runs.
+func (r *race[T]) stillOpen(this *runner[T]) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	this.returned = true
+	return !r.won()
+}
+
+func (r *race[T]) won() bool { return r.decider != nil && r.decider.outcome.final }

@@ -184,7 +184,7 @@ func (r *reader) use(opened io.ReadCloser, scope *step.Scope) error {
 
 func (r *reader) assess(err error, scope *step.Scope) {
 	last := &r.call.last
-	if r.call.assess(last, err, scope.Expired()); last.err == io.EOF {
+	if r.call.assess(last, err, scope); last.err == io.EOF {
 		last.err = explain(errNotTheEnd, last.err)
 	}
 }

@@ -254,7 +254,8 @@ func TestAReaderGivesEachByteOnceAndInOrderOrAnError(t *testing.T) {
 				defer time.AfterFunc(someTime(), func() { _ = reader.Close() }).Stop()
 			}
 			for err == nil {
-				buf, n := make([]byte, r.IntN(12)), 0
+				buf := make([]byte, r.IntN(12))
+				var n int
 				n, err = reader.Read(buf)
 				got = append(got, buf[:n]...)
 				time.Sleep(time.Duration(r.IntN(30)/29) * 2 * sec)

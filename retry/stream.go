@@ -40,7 +40,7 @@ func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 			if _, vetoed := err.(*step.Veto); err != nil && !vetoed && place.wouldRepeat(from) {
 				err = &step.Veto{Why: errWouldRepeat, Err: err}
 			}
-			if c.assess(&c.last, err, feed.scope.Expired()); place.at != start {
+			if c.assess(&c.last, err, feed.scope); place.at != start {
 				c.last.advanced()
 			}
 		}

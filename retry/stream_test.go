@@ -122,12 +122,13 @@ func TestAConsumersStopIsASuccess(t *testing.T) {
 	var p retry.Policy
 	rec := testutil.Record(&p)
 	var kept feed
-	for range retry.Stream(t.Context(), p, 0, func(ctx context.Context, _ int, f feed) error {
+	for _, err := range retry.Stream(t.Context(), p, 0, func(ctx context.Context, _ int, f feed) error {
 		kept = f
 		testutil.Equal(t, "Send, and Send again", []bool{f.Send(1, 1), f.Send(2, 2)}, []bool{false, false})
 		testutil.Matches(t, ctx.Err(), context.Canceled)
 		return errA
 	}) {
+		testutil.OK(t, err)
 		break
 	}
 	testutil.Equal(t, "Send after the attempt", kept.Send(3, 3), false)
@@ -181,7 +182,8 @@ func TestTheIdleTimeout(t *testing.T) {
 func TestAPanicInTheConsumerEndsFnsContext(t *testing.T) {
 	var seen context.Context
 	testutil.Equal[any](t, "panic", panicOf(func() {
-		for range retry.Stream(t.Context(), retry.Policy{}, 0, func(ctx context.Context, _ int, f feed) error { seen = ctx; f.Send(1, 1); return nil }) {
+		for _, err := range retry.Stream(t.Context(), retry.Policy{}, 0, func(ctx context.Context, _ int, f feed) error { seen = ctx; f.Send(1, 1); return nil }) {
+			testutil.OK(t, err)
 			panic("boom")
 		}
 	}), "boom")
@@ -189,11 +191,13 @@ func TestAPanicInTheConsumerEndsFnsContext(t *testing.T) {
 }
 
 func TestAnItemDoesNotAllocate(t *testing.T) {
-	for range retry.Stream(t.Context(), retry.Policy{AttemptTimeout: time.Hour}, 0, func(_ context.Context, _ int, f feed) error {
+	for _, err := range retry.Stream(t.Context(), retry.Policy{AttemptTimeout: time.Hour}, 0, func(_ context.Context, _ int, f feed) error {
 		testutil.Equal(t, "allocations", testing.AllocsPerRun(1000, func() { f.Send(1, 1); f.Skip(2) }), 0)
 		return nil
 	}) {
-		continue
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

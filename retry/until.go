@@ -19,7 +19,7 @@ func Until[T any](ctx context.Context, p Policy, done func(T) bool, fn func(cont
 		if v, err = fn(c.nextContext()); err == nil && !done(v) {
 			c.last = outcome{err: ErrNotDone, reason: c.deadline.Err(ctx), notDone: true, free: true}
 		} else {
-			c.assess(&c.last, err, c.overdue())
+			c.assess(&c.last, err, nil)
 		}
 	}
 	return v, c.end()

@@ -10,7 +10,7 @@ import "context"
 // ended, fn is not called and the error says so. fn runs on the caller's
 // goroutine; a panic in it passes through and is not retried.
 func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (v T, err error) {
-	if p.direct() && ctx.Err() == nil {
+	if (p.usual() || p.quiet() && p.flaw() == nil) && ctx.Err() == nil {
 		if v, err = fn(ctx); err == nil {
 			p.Budget.earn()
 			return v, nil
@@ -25,7 +25,7 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 
 // Run is [DoValue] for a function that has no result.
 func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err error) {
-	if p.direct() && ctx.Err() == nil {
+	if (p.usual() || p.quiet() && p.flaw() == nil) && ctx.Err() == nil {
 		if err = fn(ctx); err == nil {
 			p.Budget.earn()
 			return nil
@@ -34,23 +34,10 @@ func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err err
 	return p.repeat(ctx, err, func(ctx context.Context, _ int) error { return fn(ctx) })
 }
 
-// direct reports whether p is a valid policy of the usual kind, whose first
-// attempt needs nothing of the loop. Most calls succeed at once, and take under
-// half the time if they never set the loop up. It must call nothing that is not
-// inlined: each call costs a tenth more in make bench.
-func (p *Policy) direct() bool {
-	if !p.quiet() || p.Attempts < 0 || p.MaxRetryAfter < 0 || len(p.Rules) > 0 || !p.Budget.sound() {
-		return false
-	}
-	if e, ok := p.Backoff.(Exponential); ok {
-		return e.Base|e.Max >= 0 && soundFactor(e.Factor) && e.Jitter.sound()
-	}
-	c, ok := p.Backoff.(Constant)
-	return ok && c >= 0 || p.Backoff == nil
-}
-
 // repeat makes a call of DoValue, Run or Do. failed, unless nil, is the error of
-// a first attempt that was made directly.
+// a first attempt that they have made themselves. They do so wherever it needs
+// nothing of the loop, since most calls succeed at once, and then take a quarter
+// of the time.
 func (p *Policy) repeat(ctx context.Context, failed error, fn func(ctx context.Context, attempt int) error) error {
 	var c call
 	var more bool
@@ -60,13 +47,13 @@ func (p *Policy) repeat(ctx context.Context, failed error, fn func(ctx context.C
 	} else {
 		c.bind(ctx, p)
 		c.attempt = 1
-		c.assess(&c.last, failed, false)
+		c.assess(&c.last, failed, nil)
 		more = c.again()
 	}
 	for ; more; more = c.again() {
 		ctx := c.nextContext()
 		err := fn(ctx, c.attempt)
-		c.assess(&c.last, err, c.overdue())
+		c.assess(&c.last, err, nil)
 	}
 	return c.end()
 }

@@ -71,7 +71,8 @@ func TestElasticsearch(t *testing.T) {
 	var s shop
 	url := s.serve(t, func(w http.ResponseWriter, r *http.Request, take func(string) fate) {
 		var answers []string
-		for lines := bufio.NewScanner(r.Body); lines.Scan() && lines.Scan(); {
+		for lines := bufio.NewScanner(r.Body); lines.Scan(); {
+			lines.Scan() // past the action, to its document
 			status := map[fate]int{stored: 201, throttled: 429, poisoned: 400}[take(lines.Text())]
 			answers = append(answers, fmt.Sprintf(`{"index":{"_index":"docs","_id":%q,"status":%d}}`, idOf(lines.Text()), status))
 		}

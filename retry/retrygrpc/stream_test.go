@@ -107,7 +107,8 @@ func TestTheCodesOfAStreamThatIsEndedFromOurSide(t *testing.T) {
 func TestAConsumersStopEndsTheRPC(t *testing.T) {
 	arrived, ended := make(chan struct{}), make(chan struct{})
 	s := serve(t, func(ctx context.Context) error { defer close(ended); close(arrived); return hang(ctx) })
-	for range s.watch(t.Context(), t, noWait, byNumber) {
+	for _, err := range s.watch(t.Context(), t, noWait, byNumber) {
+		testutil.OK(t, err)
 		<-arrived
 		break
 	}

@@ -62,7 +62,7 @@ func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 
 func TestAStreamedGibibyteIsSentOnceInFlatMemory(t *testing.T) {
 	overBoth(t, func(t *testing.T, p protocol) {
-		const size = 1 << 30
+		size := int64(testutil.Many(1 << 30)) // a tenth is still far more than the heap may grow
 		before := testutil.LiveHeap()
 		s := p.serve(t, func(w http.ResponseWriter, r *http.Request) {
 			var received, grown int64
@@ -76,7 +76,7 @@ func TestAStreamedGibibyteIsSentOnceInFlatMemory(t *testing.T) {
 		})
 		rec := testutil.Record(&s.transport.Policy)
 
-		s.expect(t, request(t, http.MethodPut, s.URL, io.LimitReader(zeros{}, size)), answer{503, "1073741824 true"}, 1)
+		s.expect(t, request(t, http.MethodPut, s.URL, io.LimitReader(zeros{}, size)), answer{503, fmt.Sprint(size, true)}, 1)
 		logSays(t, rec, "no GetBody")
 	})
 }

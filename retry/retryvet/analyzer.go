@@ -62,12 +62,16 @@ func run(pass *analysis.Pass) (any, error) {
 }
 
 func (r *retried) check() {
-	r.checkReader()
 	r.checkContext()
 	r.checkLifetime()
+	if r.runsAgain() {
+		r.checkReader()
+	}
 	switch r.kind {
 	case transaction:
-		r.checkRollback()
+		if r.runsAgain() {
+			r.checkRollback()
+		}
 		r.checkOutside()
 	case hedged:
 		r.checkRace()

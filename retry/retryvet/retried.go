@@ -5,6 +5,7 @@ import (
 	"go/token"
 	"go/types"
 	"regexp"
+	"slices"
 )
 
 type kind int
@@ -59,6 +60,15 @@ func (c *checker) retriedBy(call *ast.CallExpr, decl ast.Node) *retried {
 	}
 	r.sig = c.TypeOf(r.fn).(*types.Signature)
 	return r
+}
+
+// runsAgain is false for a call whose policy is written out with Attempts: 1.
+func (r *retried) runsAgain() bool {
+	policy, ok := r.valueOf(r.call.Args[1]).(*ast.CompositeLit)
+	return !ok || r.kind == hedged || !slices.ContainsFunc(policy.Elts, func(e ast.Expr) bool {
+		field, ok := e.(*ast.KeyValueExpr)
+		return ok && lastName(field.Key) == "Attempts" && r.isOne(field.Value)
+	})
 }
 
 // maxSteps bounds a search through variables, which may be given each other's values.

@@ -2,7 +2,6 @@ package retryvet
 
 import (
 	"go/ast"
-	"go/constant"
 	"go/token"
 	"go/types"
 	"regexp"
@@ -37,20 +36,16 @@ func isLoop(n ast.Node) bool {
 // growth reports whether statement n adds to target, and whether by just one, as
 // a count of attempts does.
 func (r *retried) growth(n ast.Node, target, value ast.Expr) (grows, byOne bool) {
-	isOne := func(e ast.Expr) bool {
-		v := r.Types[e].Value
-		return v != nil && v.Kind() != constant.String && constant.Compare(v, token.EQL, constant.MakeInt64(1))
-	}
 	switch n := n.(type) {
 	case *ast.IncDecStmt:
 		return true, true
 	case *ast.AssignStmt:
 		if n.Tok == token.ADD_ASSIGN || n.Tok == token.SUB_ASSIGN {
-			return true, isOne(n.Rhs[0])
+			return true, r.isOne(n.Rhs[0])
 		}
 	}
 	if sum, ok := ast.Unparen(value).(*ast.BinaryExpr); ok && (sum.Op == token.ADD || sum.Op == token.SUB) && r.same(sum.X, target) {
-		return true, isOne(sum.Y)
+		return true, r.isOne(sum.Y)
 	}
 	args := r.builtin(ast.Unparen(value), "append")
 	return len(args) > 1 && r.same(args[0], target), false

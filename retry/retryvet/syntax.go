@@ -2,6 +2,7 @@ package retryvet
 
 import (
 	"go/ast"
+	"go/constant"
 	"go/token"
 	"go/types"
 	"iter"
@@ -102,6 +103,11 @@ func (c *checker) within(part, whole ast.Expr) bool {
 		}
 	}
 	return false
+}
+
+func (c *checker) isOne(e ast.Expr) bool {
+	v := c.Types[e].Value
+	return v != nil && constant.ToInt(v).String() == "1"
 }
 
 func (c *checker) mentions(n ast.Node, v *types.Var) bool {

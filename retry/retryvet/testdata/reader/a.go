@@ -46,6 +46,10 @@ func sought(ctx context.Context, body io.Reader, file *os.File) {
 	})
 }
 
+func once(ctx context.Context, body io.Reader) {
+	retry.DoValue(ctx, retry.Policy{Attempts: 1}, func(context.Context) ([]byte, error) { return io.ReadAll(body) })
+}
+
 func hooked(ctx context.Context, r *bytes.Reader) {
 	p := retry.Policy{OnRetry: func(context.Context, retry.Event) { r.Reset(nil) }}
 	retry.DoValue(ctx, p, func(context.Context) ([]byte, error) { return io.ReadAll(r) })

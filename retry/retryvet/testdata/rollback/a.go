@@ -80,6 +80,8 @@ func right(ctx context.Context, tx retrysql.Transactor[*sql.Tx], items []int, a,
 		return nil
 	})
 	var seen []int
+	once := retry.Policy{Attempts: 1}
+	retrysql.Run(ctx, once, tx, func(context.Context, *sql.Tx) error { seen = append(seen, 1); return nil })
 	retry.Run(ctx, retry.Policy{}, func(context.Context) error { seen = append(seen, 1); return nil })
 	_ = copied
 }
