@@ -141,7 +141,7 @@ func (b *batch[Out]) settle(c *call) {
 			item.earlier = &none
 		}
 		result := &b.results[item.index]
-		result.Err = c.gaveUp(c.last.reason, &outcome{err: result.Err, reason: b.ended}, item.earlier)
+		result.Err = c.newError(c.last.reason, &outcome{err: result.Err, reason: b.ended}, item.earlier)
 	}
 
 	c.last.err, c.last.earns = nil, b.earns && c.last.reason == nil

@@ -55,6 +55,7 @@ func (c *call) begin(ctx context.Context, p *Policy) bool {
 	return true
 }
 
+// bind is begin without its checks, for a call whose first attempt has been made.
 func (c *call) bind(ctx context.Context, p *Policy) {
 	c.ctx, c.retries, c.deadline = ctx, p.If, ctxend.DeadlineOf(ctx)
 	c.policy = *p
@@ -103,13 +104,13 @@ func (c *call) nextScope(parent context.Context) *step.Scope {
 
 // giveUp makes an *Error of the last failure. It returns false, as again does.
 func (c *call) giveUp(reason error) bool {
-	c.last.err = c.gaveUp(reason, &c.last, &c.earlier)
+	c.last.err = c.newError(reason, &c.last, &c.earlier)
 	c.last.reason = reason
 	return false
 }
 
-// gaveUp returns the error of giving up on o, which the failures in earlier preceded.
-func (c *call) gaveUp(reason error, o *outcome, earlier *history) *Error {
+// newError returns the error of giving up on o, which the failures in earlier preceded.
+func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 	e := &Error{
 		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
 		cause: ownCause(c.ctx, reason),

@@ -38,8 +38,8 @@ type runner[T any] struct {
 
 // runRace makes the attempt that c has started, under ctx, and sets c.last. It
 // returns the value and the scope of the copy that decided it, which the caller
-// closes. Any other value goes to drop. run's context is a *step.Scope. Unless timeout is 0, each copy's scope
-// times out that long after the race began.
+// closes. Any other value goes to drop. run's context is a *step.Scope, which
+// times out that long after the race began, unless timeout is 0.
 func runRace[T any](ctx context.Context, c *call, timeout time.Duration,
 	run func(context.Context, int) (T, error), drop func(T),
 ) (T, *step.Scope) {

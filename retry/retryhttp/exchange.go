@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 
 	"github.com/retrykit/retrykit/internal/adapter"
@@ -18,6 +19,11 @@ var (
 	errNoGetBody     = errors.New("retryhttp: the request has no GetBody to replay its body")
 	errToldNotTo     = errors.New("retryhttp: the server said not to retry")
 )
+
+// Over HTTP/1, net/http lends a connection to the next request as soon as a
+// response with no body has come. If the first request is cancelled just then, as
+// a hedged call's loser may be, the next one fails with that cancel's error.
+var errOthersCancel = fmt.Errorf("retryhttp: another request's cancel closed the connection: %w", net.ErrClosed)
 
 // An exchange is one request, through all its attempts.
 type exchange struct {
@@ -119,6 +125,9 @@ func (x *exchange) untilHeaders(req *http.Request, scope *step.Scope) (*http.Res
 // It returns a response or an error, never both.
 func roundTrip(base http.RoundTripper, req *http.Request) (*http.Response, error) {
 	resp, err := base.RoundTrip(req)
+	if err == context.Canceled && req.Context().Err() == nil {
+		return nil, adapter.Explain(errOthersCancel, err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -223,3 +223,13 @@ func TestAServerCanForbidARetry(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherRequestsCancelIsACutConnection(t *testing.T) {
+	for method, want := range map[string]error{http.MethodGet: retry.ErrMaxAttempts, http.MethodPost: retry.ErrOutcomeUnknown} {
+		_, err := fetch(&retryhttp.Transport{
+			Policy: retry.Policy{Backoff: retry.Constant(0)},
+			Base:   roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, context.Canceled }),
+		}, request(t, method, fakeURL, nil))
+		testutil.Matches(t, err, want, net.ErrClosed)
+	}
+}
