@@ -82,6 +82,19 @@ func TestIfBothFailItIsWithTheLaterErrorAndTheLongerWait(t *testing.T) {
 	}
 }
 
+func TestACopyThatFailsHasItsContextEndedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var contexts [3]context.Context
+		fn := running(run{2 * sec, errA}, run{2 * sec, errB})
+		_, _ = retry.Hedged(t.Context(), retry.Policy{Attempts: 1}, &retry.Hedge{After: sec}, func(ctx context.Context, n int) (int, error) {
+			contexts[n] = ctx
+			return fn(ctx, n)
+		})
+		testutil.Matches(t, contexts[1].Err(), context.Canceled)
+		testutil.Matches(t, contexts[2].Err(), context.Canceled)
+	})
+}
+
 func TestAHedgedCallReturnsOnlyWhenBothCopiesHave(t *testing.T) {
 	for slow := 1; slow <= 2; slow++ {
 		synctest.Test(t, func(t *testing.T) {

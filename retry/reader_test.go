@@ -198,6 +198,20 @@ func TestTheEndOfTheContextClosesASourceThatNobodyIsReading(t *testing.T) {
 	})
 }
 
+func TestAFailedOpensContextEndsBeforeItsRetry(t *testing.T) {
+	var all sources
+	var failed context.Context
+	r := newReader(t.Context(), t, retry.Policy{Backoff: noWait}, func(ctx context.Context, _ int64) (io.ReadCloser, error) {
+		if failed == nil {
+			failed = ctx
+			return nil, errA
+		}
+		testutil.Misses(t, failed.Err())
+		return all.add(ctx, silent), nil
+	})
+	testutil.OK(t, r.Close())
+}
+
 func TestAHookMayCloseTheReader(t *testing.T) {
 	var r io.ReadCloser
 	closing := func(context.Context, retry.Event) { _ = r.Close() }

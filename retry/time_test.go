@@ -29,6 +29,20 @@ func TestAnEndedContextMeansNoAttempt(t *testing.T) {
 	}
 }
 
+func TestNoCallMakesAnAttemptUnderAnEndedContextOrAnInvalidPolicy(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	fn := testutil.Fails()
+	for ctx, p := range map[context.Context]retry.Policy{ended: {}, t.Context(): {Attempts: -1}} {
+		_, fromDoValue := retry.DoValue(ctx, p, fn.Value)
+		_, fromDo := retry.Do(ctx, p, func(ctx context.Context, _ int) (int, bool, error) { return 0, true, fn.Run(ctx) })
+		for _, err := range []error{retry.Run(ctx, p, fn.Run), fromDoValue, fromDo} {
+			testutil.Misses(t, err)
+		}
+	}
+	testutil.Equal(t, "calls", fn.Calls(), 0)
+}
+
 func TestCancelIsSeenEvenWithNoWait(t *testing.T) {
 	for range 1000 { // a select between a ready timer and a ready ctx would fail half of these
 		ctx, cancel := context.WithCancel(t.Context())

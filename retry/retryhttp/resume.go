@@ -170,10 +170,8 @@ func (p *part) read(buf []byte) (n int, err error) {
 	return n, err
 }
 
+// Close may be called during a Read.
 func (p *part) Close() error {
-	if p.at == p.end { // nothing is left for Close to wait for
-		return p.body.Close()
-	}
 	discard(p.req.Context(), p.body)
 	return nil
 }
