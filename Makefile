@@ -11,8 +11,10 @@ each = @failed=; for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)) || fail
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
+# A first run is mostly compiling. So SQLite's C is not optimised, vetting is left
+# to lint, and other packages are built while tests wait for their servers.
 test: ## Test every module with the race detector; LONG=1 adds the load tests
-	$(call each,go test -race $(TESTFLAGS) ./...)
+	$(call each,CGO_CFLAGS=-O0 go test -race -vet=off -p 4 $(TESTFLAGS) ./...)
 
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }

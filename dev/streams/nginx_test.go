@@ -109,7 +109,7 @@ func TestNginx(t *testing.T) {
 	for n.major = 1; n.major <= 2; n.major++ {
 		run := func(name string, test func(*testing.T)) { t.Run(fmt.Sprint("HTTP", n.major, "/", name), test) }
 		run("100 cuts", func(t *testing.T) {
-			whole(t, large, 100, "/large", retry.Policy{}, testutil.RandomPlan(1, 100, 0, 80<<10, testutil.Cut, testutil.Abort))
+			whole(t, large, 100, "/large", retry.Policy{}, testutil.RandomPlan(1, 110, 0, 80<<10, testutil.Cut, testutil.Abort)) // some dials go unused
 		})
 		run("silences", func(t *testing.T) {
 			p := retry.Policy{AttemptTimeout: 200 * time.Millisecond, Attempts: 100}

@@ -275,7 +275,7 @@ func TestAFileServersFileIsWholeThrough100Cuts(t *testing.T) {
 			}
 			return s.base.RoundTrip(req)
 		})
-		proxy, req := s.resuming(t, testutil.RandomPlan(1, 100, 0, 60<<10, testutil.Cut, testutil.Abort))
+		proxy, req := s.resuming(t, testutil.RandomPlan(1, 110, 0, 60<<10, testutil.Cut, testutil.Abort)) // some dials go unused
 
 		resp, err := s.transport.RoundTrip(req)
 		testutil.OK(t, err)
@@ -283,7 +283,7 @@ func TestAFileServersFileIsWholeThrough100Cuts(t *testing.T) {
 
 		testutil.OK(t, err)
 		testutil.Equal(t, "whole", bytes.Equal(got.Bytes(), file.Load().Data), true)
-		testutil.Equal(t, "cuts", proxy.Faults.Load(), 100)
+		testutil.Equal(t, "100 cuts or more", proxy.Faults.Load() >= 100, true)
 	})
 }
 

@@ -55,6 +55,7 @@ func userModule(t *testing.T) string {
 }
 
 func TestEachCheckBesideItsInnocentTwins(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t)
 	results := analysistest.Run(t, dir, retryvet.Analyzer, "./...")
 	if len(results) < 8 {
@@ -78,6 +79,7 @@ func TestEachCheckBesideItsInnocentTwins(t *testing.T) {
 }
 
 func TestSuggestedFixes(t *testing.T) {
+	t.Parallel()
 	analysistest.RunWithSuggestedFixes(t, userModule(t), retryvet.Analyzer, "./context", "./outside")
 }
 
