@@ -1,5 +1,6 @@
 SHIPPED := . retry/retrygrpc retry/retryotel retry/retryvet
-MODULES := $(SHIPPED) examples/integrations dev
+MODULES := dev $(SHIPPED) examples/integrations
+JOBS := 2
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 # Runs a command in every module, and fails at the end if it failed in any.
@@ -12,9 +13,9 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
 # A first run is mostly compiling. So SQLite's C is not optimised, vetting is left
-# to lint, and other packages are built while tests wait for their servers.
+# to lint, and one module is built while another's tests wait for their servers.
 test: ## Test every module with the race detector; LONG=1 adds the load tests
-	$(call each,CGO_CFLAGS=-O0 go test -race -vet=off -p 4 $(TESTFLAGS) ./...)
+	printf '%s\n' $(MODULES) | CGO_CFLAGS=-O0 xargs -P $(JOBS) -I % go test -C % -race -vet=off $(TESTFLAGS) ./...
 
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
