@@ -20,16 +20,26 @@ type race[T any] struct {
 	began    time.Time
 	run      func(scope context.Context, n int) (T, error)
 
-	mu           sync.Mutex
-	first, extra runner[T]
-	decider      *runner[T] // the first to answer, or else the last to fail
-	extraDone    sync.WaitGroup
+	mu        sync.Mutex
+	scopes    [2]*step.Scope // by lane; nil for a copy that never started
+	tooLate   bool           // for an extra copy, since the first has returned
+	decider   lane           // the first to answer, or else the last to fail
+	won       bool           // the decider has answered
+	extra     *runner[T]     // made when it starts, which is seldom
+	extraDone sync.WaitGroup
 }
 
-// A runner is one copy.
+// A lane says which of a race's two copies is meant.
+type lane uint8
+
+const (
+	firstLane lane = iota
+	extraLane
+	noLane
+)
+
+// A runner is what came of one copy.
 type runner[T any] struct {
-	scope    *step.Scope // nil if it never started
-	returned bool
 	value    T
 	outcome  outcome
 	crashed  bool // by a panic, or by runtime.Goexit if panicked is nil
@@ -44,36 +54,39 @@ func runRace[T any](ctx context.Context, c *call, timeout time.Duration,
 	run func(context.Context, int) (T, error), drop func(T),
 ) (T, *step.Scope) {
 	r := &race[T]{assessor: c.assessor, hedge: c.hedge, n: c.attempt + c.hedges, ctx: ctx, timeout: timeout, began: time.Now(), run: run}
-	r.first.scope = step.NewScope(ctx, timeout)
-	var kept *runner[T]
+	r.scopes[firstLane] = step.NewScope(ctx, timeout)
+	var first runner[T]
+	kept := noLane
 	defer func() {
-		for _, other := range [...]*runner[T]{&r.first, &r.extra} {
-			if other != kept && other.scope != nil {
-				other.scope.Close()
+		for i, other := range [...]*runner[T]{&first, r.extra} {
+			if other != nil && lane(i) != kept {
+				r.scopes[i].Close()
 				drop(other.value)
 			}
 		}
 	}()
 
-	r.runBoth()
-	if r.extra.panicked != nil {
-		panic(r.extra.panicked)
+	r.runBoth(&first)
+	decider := &first
+	if extra := r.extra; extra != nil {
+		if extra.panicked != nil {
+			panic(extra.panicked)
+		}
+		if extra.crashed {
+			runtime.Goexit()
+		}
+		if c.hedges++; r.decider == extraLane {
+			decider = extra
+		}
+		both := first.outcome.marks.join(extra.outcome.marks)
+		decider.outcome.marks.wait, decider.outcome.marks.progress = both.wait, both.progress
 	}
-	if r.extra.crashed {
-		runtime.Goexit()
-	}
-
-	kept, c.last = r.decider, r.decider.outcome
-	if r.extra.scope != nil {
-		c.hedges++
-		both := r.first.outcome.marks.join(r.extra.outcome.marks)
-		c.last.marks.wait, c.last.marks.progress = both.wait, both.progress
-	}
-	return kept.value, kept.scope
+	kept, c.last = r.decider, decider.outcome
+	return decider.value, r.scopes[kept]
 }
 
 // runBoth returns, or passes a panic on, only once neither copy is running.
-func (r *race[T]) runBoth() {
+func (r *race[T]) runBoth(first *runner[T]) {
 	if wait := r.hedge.wait(); wait > 0 {
 		r.extraDone.Add(1)
 		timer := time.AfterFunc(wait, r.runExtra)
@@ -84,14 +97,14 @@ func (r *race[T]) runBoth() {
 			r.extraDone.Wait()
 		}()
 	}
-	r.runOne(&r.first, &r.extra, r.n)
+	r.runOne(first, firstLane)
 }
 
 func (r *race[T]) runExtra() {
 	defer r.extraDone.Done()
-	defer func() { r.extra.panicked = recover() }()
 	if r.admitExtra() {
-		r.runOne(&r.extra, &r.first, r.n+1)
+		defer func() { r.extra.panicked = recover() }()
+		r.runOne(r.extra, extraLane)
 	}
 }
 
@@ -102,24 +115,24 @@ func (r *race[T]) admitExtra() bool {
 	if r.timeout > 0 {
 		left = r.timeout - time.Since(r.began)
 	}
-	if r.first.returned || r.timeout > 0 && left <= 0 || ctxend.Err(r.ctx) != nil || !r.hedge.spend() {
+	if r.tooLate || r.timeout > 0 && left <= 0 || ctxend.Err(r.ctx) != nil || !r.hedge.spend() {
 		return false
 	}
-	r.extra.scope = step.NewScope(r.ctx, left)
+	r.extra, r.scopes[extraLane] = new(runner[T]), step.NewScope(r.ctx, left)
 	return true
 }
 
 // runOne runs a copy, and ends the other's scope if this one answers or crashes.
-func (r *race[T]) runOne(this, other *runner[T], n int) {
+func (r *race[T]) runOne(this *runner[T], in lane) {
 	this.crashed = true
 	defer func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if this.returned = true; r.won() {
+		if r.tooLate = true; r.won {
 			return
 		}
-		if r.decider = this; this.crashed || this.outcome.final {
-			other.scope.Close()
+		if r.decider, r.won = in, this.outcome.final; this.crashed || r.won {
+			r.scopes[1-in].Close()
 		}
 		if this.outcome.earns {
 			r.hedge.answered(time.Since(r.began))
@@ -127,19 +140,17 @@ func (r *race[T]) runOne(this, other *runner[T], n int) {
 	}()
 
 	var err error
-	this.value, err = r.run(this.scope, n)
-	if err == nil || r.stillOpen(this) { // a loser's error is not for If to see
-		r.assessor.assess(&this.outcome, err, this.scope)
+	this.value, err = r.run(r.scopes[in], r.n+int(in))
+	if err == nil || r.stillOpen() { // a loser's error is not for If to see
+		r.assessor.assess(&this.outcome, err, r.scopes[in])
 	}
 	this.crashed = false
 }
 
-// stillOpen notes that this has returned, so that no copy starts while If runs.
-func (r *race[T]) stillOpen(this *runner[T]) bool {
+// stillOpen notes that a copy has returned, so that no copy starts while If runs.
+func (r *race[T]) stillOpen() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	this.returned = true
-	return !r.won()
+	r.tooLate = true
+	return !r.won
 }
-
-func (r *race[T]) won() bool { return r.decider != nil && r.decider.outcome.final }

@@ -15,7 +15,7 @@ import (
 )
 
 func reportDownloads(context.Context) {
-	const size, rounds = 1 << 30, 16
+	const size, rounds = 1 << 30, 64
 	var limit, served atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		file := io.NewSectionReader(zeros{}, 0, size)
