@@ -36,8 +36,8 @@ func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err err
 
 // repeat makes a call of DoValue, Run or Do. failed, unless nil, is the error of
 // a first attempt that they have made themselves. They do so wherever it needs
-// nothing of the loop, since most calls succeed at once, and then take a quarter
-// of the time.
+// nothing of the loop, since most calls succeed at once, and are then several
+// times faster.
 func (p *Policy) repeat(ctx context.Context, failed error, fn func(ctx context.Context, attempt int) error) error {
 	var c call
 	var more bool
