@@ -204,7 +204,8 @@ func TestAnItemDoesNotAllocate(t *testing.T) {
 func TestManyBreaksTakeFlatMemory(t *testing.T) {
 	const breaks = 100_000
 	var early, late int64
-	for n := range retry.Stream(t.Context(), retry.Policy{Backoff: noWait, AttemptTimeout: time.Hour}, 0, counting(breaks, 1)) {
+	for n, err := range retry.Stream(t.Context(), retry.Policy{Backoff: noWait, AttemptTimeout: time.Hour}, 0, counting(breaks, 1)) {
+		testutil.OK(t, err)
 		switch n {
 		case 100:
 			early = testutil.LiveHeap()
