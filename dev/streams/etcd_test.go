@@ -2,7 +2,6 @@ package streams
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"os"
 	"sync"
@@ -60,7 +59,7 @@ func TestAnEtcdWatchSeesEachRevisionOnce(t *testing.T) {
 	const revisions, writers = 10_000, 50
 	program, s := daemon.Program(t, "etcd-server", "etcd", "/usr/bin"), daemon.New(t)
 	peer := "http://" + testutil.UnusedAddr(t)
-	s.Serve(t, "", os.Kill, program, "--data-dir=data", "--listen-client-urls=http://"+s.Addr, "--advertise-client-urls=http://"+s.Addr,
+	s.Serve(t, "ready to serve client requests", os.Kill, program, "--data-dir=data", "--listen-client-urls=http://"+s.Addr, "--advertise-client-urls=http://"+s.Addr,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	var writing sync.WaitGroup
@@ -104,5 +103,7 @@ func TestAnEtcdWatchSeesEachRevisionOnce(t *testing.T) {
 			writeHalf()
 		}
 	}
-	testutil.Equal(t, fmt.Sprint("all seen, after a restart and ", proxy.Faults.Load(), " cuts"), last > revisions && restarted && proxy.Faults.Load() > 0, true)
+	if cuts := proxy.Faults.Load(); last <= revisions || !restarted || cuts == 0 {
+		t.Errorf("the watch ended at revision %d, after %d cuts; restarted: %t", last, cuts, restarted)
+	}
 }

@@ -18,9 +18,17 @@ func Listen(t testing.TB) net.Listener {
 // that cannot be handed a listener.
 func UnusedAddr(t testing.TB) string {
 	t.Helper()
-	listener := Listen(t)
-	OK(t, listener.Close())
-	return listener.Addr().String()
+	for {
+		listener := Listen(t)
+		OK(t, listener.Close())
+		// A program that another test is starting holds a copy of the listener for a
+		// moment, which would pass for the server.
+		conn, err := net.Dial("tcp", listener.Addr().String())
+		if err != nil {
+			return listener.Addr().String()
+		}
+		_ = conn.Close()
+	}
 }
 
 // RefusingAddr returns a loopback address that refuses connections until the

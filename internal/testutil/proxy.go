@@ -22,7 +22,8 @@ const (
 )
 
 // A Plan gives the fault of connection n, from 0, and how many of the server's
-// bytes pass before it. Calls do not overlap.
+// bytes pass before it. Only connections that reach the server count. Calls do
+// not overlap.
 type Plan func(n int) (_ Fault, after int64)
 
 // RandomPlan brings one of faults on each of the first count connections, after
@@ -48,26 +49,28 @@ func NewProxy(t testing.TB, server string, plan Plan) *Proxy {
 	listener := Listen(t)
 	p := &Proxy{Addr: listener.Addr().String()}
 	go func() {
-		for n := 0; ; n++ {
+		for n := 0; ; {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
+			upstream, err := net.Dial("tcp", server)
+			if err != nil {
+				_ = client.Close()
+				continue
+			}
 			fault, after := plan(n)
-			go p.relay(client, server, fault, after)
+			n++
+			go p.relay(client, upstream, fault, after)
 		}
 	}()
 	return p
 }
 
-func (p *Proxy) relay(client net.Conn, addr string, fault Fault, after int64) {
+func (p *Proxy) relay(client, server net.Conn, fault Fault, after int64) {
 	var requests sync.WaitGroup
 	defer requests.Wait()
 	defer client.Close()
-	server, err := net.Dial("tcp", addr)
-	if err != nil {
-		return
-	}
 	requests.Go(func() {
 		_, _ = io.Copy(server, client)
 		_ = server.Close()
