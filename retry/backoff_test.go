@@ -20,6 +20,7 @@ func TestDelays(t *testing.T) {
 	}{
 		"Constant":         {oneSecond, map[int]time.Duration{1: sec, 99: sec}},
 		"Schedule":         {retry.Schedule(seconds(1, 5, 3)), map[int]time.Duration{-1: sec, 1: sec, 2: 5 * sec, 3: 3 * sec, math.MaxInt: 3 * sec}},
+		"empty Schedule":   {retry.Schedule{}, map[int]time.Duration{1: 0}},
 		"defaults":         {exact(retry.Exponential{}), map[int]time.Duration{math.MinInt: 100 * ms, 1: 100 * ms, 2: 200 * ms, 7: 6400 * ms, 8: 6400 * ms}},
 		"Factor":           {exact(retry.Exponential{Base: sec, Factor: 1.5}), map[int]time.Duration{1: sec, 3: 2250 * ms}},
 		"Max below Base":   {exact(retry.Exponential{Base: sec, Max: ms}), map[int]time.Duration{1: ms, 2: ms}},

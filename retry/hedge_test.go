@@ -204,6 +204,16 @@ func TestNoCopyStartsOnceTheContextHasEnded(t *testing.T) {
 	})
 }
 
+func TestNoCopyStartsWhileIfJudgesTheFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Attempts: 1, If: func(error) bool { time.Sleep(time.Minute); return true }}
+		rec := testutil.Record(&p)
+		_, err := retry.Hedged(t.Context(), p, &retry.Hedge{After: sec}, running(run{ms, errA}))
+		testutil.Matches(t, err, errA)
+		testutil.Equal(t, "hedges", rec.Done[0].Hedges, 0)
+	})
+}
+
 func TestTheZeroHedgeLearnsItsWaitAndFollowsAChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, h := rand.New(rand.NewPCG(1, 4)), new(retry.Hedge)

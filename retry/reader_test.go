@@ -186,6 +186,18 @@ func TestAttemptTimeoutBoundsOpenButNotTheTimeBetweenReads(t *testing.T) {
 	})
 }
 
+func TestASourceThatOpensTooLateIsAFailedAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var all sources
+		_, err := retry.NewReader(t.Context(), retry.Policy{Attempts: 2, AttemptTimeout: sec}, func(ctx context.Context, _ int64) (io.ReadCloser, error) {
+			time.Sleep(2 * sec)
+			return all.add(ctx, silent), nil
+		})
+		testutil.Matches(t, err, retry.ErrAttemptTimeout, retry.ErrMaxAttempts)
+		all.released(t)
+	})
+}
+
 func TestTheEndOfTheContextClosesASourceThatNobodyIsReading(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var all sources

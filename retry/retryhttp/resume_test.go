@@ -136,6 +136,12 @@ func TestHowABodyIsResumed(t *testing.T) {
 	}
 }
 
+func TestA416WithNoLengthIsNotAnEmptyBody(t *testing.T) {
+	transport, _ := canning(t, canned{chunked, "", errCut}, canned{"416", "", nil})
+	_, err := fetch(transport, request(t, http.MethodGet, fakeURL, nil))
+	testutil.Matches(t, err, retryhttp.ErrChanged)
+}
+
 func TestWhatAResumingRequestAsksFor(t *testing.T) {
 	for name, tc := range map[string]struct {
 		own   http.Header

@@ -198,12 +198,14 @@ func (code) String() string             { return "Unavailable" }
 func (oddError) GRPCStatus(int) string  { return "" }
 
 func TestEachExtraCopyIsCountedOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p, reader := instrument(t, retry.Policy{Name: "load", Attempts: 3})
-		_, _ = retry.Hedged(t.Context(), p, &retry.Hedge{After: time.Second}, func(context.Context, int) (int, error) {
-			time.Sleep(time.Minute)
-			return 0, errPath
+	for _, races := range []int{1, 3} {
+		synctest.Test(t, func(t *testing.T) {
+			p, reader := instrument(t, retry.Policy{Name: "load", Attempts: races})
+			_, _ = retry.Hedged(t.Context(), p, &retry.Hedge{After: time.Second}, func(context.Context, int) (int, error) {
+				time.Sleep(time.Minute)
+				return 0, errPath
+			})
+			hasLine(t, reader, fmt.Sprintf("retry.hedges %d retry.name=load", races))
 		})
-		hasLine(t, reader, "retry.hedges 3 retry.name=load")
-	})
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retrysql"
@@ -114,6 +115,12 @@ func TestOnlyAProvenRollbackIsRetriedAfterCommit(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestATransactionThatNeverBeganIsAnOrdinaryFailure(t *testing.T) {
+	p := retry.Policy{Attempts: 2, Backoff: retry.Constant(0)}
+	_, err := retrysql.DoValue(t.Context(), p, committing(testutil.Always(&adapter.NotBegun{Err: io.EOF})), inTx(testutil.Fails()))
+	testutil.Equal[error](t, "error", err, &retry.Error{Attempts: 2, Reason: retry.ErrMaxAttempts, Last: io.EOF, Earlier: []error{io.EOF}})
 }
 
 func TestAnAttemptThatOutlastsItsContextIsNotCommitted(t *testing.T) {
