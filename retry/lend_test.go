@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 
 	"github.com/retrykit/retrykit/internal/adapter"
 	lent "github.com/retrykit/retrykit/internal/step"
@@ -32,6 +33,30 @@ func TestSendKeepsTheLastReplyAndDiscardsTheOthers(t *testing.T) {
 	testutil.Matches(t, err, errA, retry.ErrMaxAttempts)
 	testutil.Equal(t, "gave up, and kept the last", gaveUp && kept == &replies[1], true)
 	testutil.Equal(t, "replies", replies, []reply{{"drain", "discard"}, nil})
+}
+
+func TestSendDiscardsItsReplyOnAPanic(t *testing.T) {
+	var r reply
+	recovered := panicOf(func() {
+		_, _, _ = adapter.Loop.Send(t.Context(), retry.Policy{If: func(error) bool { panic("boom") }}, nil,
+			sender(func(*lent.Scope, int) (lent.Reply, error) { return &r, errA }))
+	})
+	testutil.Equal(t, "panic", recovered, "boom")
+	testutil.Equal(t, "reply", r, reply{"discard"})
+}
+
+func TestBothCopiesOfAHedgedSendTimeOutTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, ended := time.Now(), make([]time.Duration, 2)
+		_, _, err := adapter.Loop.Send(within(t, time.Hour), retry.Policy{Attempts: 1, AttemptTimeout: 3 * sec}, &retry.Hedge{After: sec},
+			sender(func(scope *lent.Scope, n int) (lent.Reply, error) {
+				<-scope.Done()
+				ended[n-1] = time.Since(start)
+				return nil, scope.Err()
+			}))
+		testutil.Matches(t, err, retry.ErrAttemptTimeout)
+		testutil.Equal(t, "when each copy ended", ended, seconds(3, 3))
+	})
 }
 
 func TestAVetoIsFinalWhenTheContextHasEndedToo(t *testing.T) {

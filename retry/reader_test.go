@@ -198,6 +198,15 @@ func TestASourceThatOpensTooLateIsAFailedAttempt(t *testing.T) {
 	})
 }
 
+func TestAReadThatTimesOutKeepsTheSourcesError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newReader(t.Context(), t, retry.Policy{Attempts: 1, AttemptTimeout: sec},
+			new(sources).opening(func(s *fakeSource, _ []byte) (int, error) { <-s.closed; return 0, errB }))
+		_, err := r.Read(make([]byte, 1))
+		testutil.Matches(t, err, retry.ErrAttemptTimeout, errB)
+	})
+}
+
 func TestTheEndOfTheContextClosesASourceThatNobodyIsReading(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var all sources

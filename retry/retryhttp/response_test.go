@@ -336,6 +336,23 @@ func TestACloseThatBlocksDoesNotHoldTheCall(t *testing.T) {
 	}
 }
 
+func TestACloseThatBlocksDoesNotKeepItsAttemptsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var first context.Context
+		base := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if first != nil {
+				testutil.Matches(t, first.Err(), context.Canceled)
+				return &http.Response{StatusCode: 200, Body: http.NoBody}, nil
+			}
+			first = req.Context()
+			return &http.Response{StatusCode: 503, Body: &spiedBody{Reader: strings.NewReader("busy"), onClose: func() { time.Sleep(time.Minute) }}}, nil
+		})
+		_, err := fetch(&retryhttp.Transport{Base: base, Policy: retry.Policy{AttemptTimeout: time.Hour}}, request(t, http.MethodGet, fakeURL, nil))
+		testutil.OK(t, err)
+		time.Sleep(time.Minute)
+	})
+}
+
 func TestAPanicLeavesNoResponseOpen(t *testing.T) {
 	hook := func(context.Context, retry.Event) { panic("boom") }
 	for name, p := range map[string]retry.Policy{

@@ -90,6 +90,7 @@ func TestHowABodyIsResumed(t *testing.T) {
 		"a length never given":       {chunked, []canned{{`206|ETag: "a"|Content-Range: bytes 4-5/*`, "45", nil}, {chunked, digits, nil}}, digits, ""},
 		"a 416 at the end":           {chunked, []canned{{"416|Content-Range: bytes */4", "", nil}}, "0123", ""},
 		"a 206 without its date":     {byDate, []canned{{"206|Content-Range: bytes 4-9/10", "456789", nil}}, digits, ""},
+		"a date one second old":      {"200|Last-Modified: Fri, 31 Dec 1999 23:59:59 GMT|Date: " + today, []canned{{"206|Content-Range: bytes 4-9/10", "456789", nil}}, digits, ""},
 		"the date in another form":   {byDate, []canned{{"200|Last-Modified: Friday, 31-Dec-99 00:00:00 GMT", digits, nil}}, digits, ""},
 		"net/http is decompressing":  {chunked + "|Decoded: 1", []canned{{chunked + "|Decoded: 1", digits, nil}}, digits, ""},
 		"another ETag":               {byETag, []canned{{`200|ETag: "b"|Content-Length: 10`, "abcdefghij", nil}}, "0123", changed},
