@@ -77,12 +77,12 @@ func (r *retried) chainStart(e ast.Expr) ast.Expr {
 	return e
 }
 
-// reassigns reports whether handle may have come to name something else.
+// reassigns reports whether handle, or a part of it, may have come to name something else.
 func (r *retried) reassigns(handle ast.Expr) bool {
 	return contains(r.decl, func(n ast.Node) bool {
 		for target := range assignments(n) {
 			id, _ := target.(*ast.Ident)
-			if r.Defs[id] == nil && n.Pos() > r.handleSince() && r.within(handle, target) {
+			if r.Defs[id] == nil && n.Pos() > r.handleSince() && (r.within(handle, target) || r.within(target, handle)) {
 				return true
 			}
 		}

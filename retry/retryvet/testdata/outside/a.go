@@ -55,3 +55,11 @@ func right(ctx context.Context, db, other *sql.DB, s, t *store, unknown retrysql
 	db = other
 	retrysql.Run(ctx, retry.Policy{}, first, func(context.Context, *sql.Tx) error { return db.QueryRow("").Scan() })
 }
+
+func movedIntoTheTransaction(ctx context.Context, orm *gorm.DB) {
+	viaGORM := func(ctx context.Context, body func(*gorm.DB) error) error { return orm.Transaction(body) }
+	retrysql.Run(ctx, retry.Policy{}, viaGORM, func(_ context.Context, tx *gorm.DB) error {
+		orm.Statement.ConnPool = tx.Statement.ConnPool
+		return orm.Find().Error
+	})
+}
