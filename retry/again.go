@@ -2,11 +2,14 @@ package retry
 
 import "time"
 
-// again applies rows 5 to 10 to c.last. It waits and returns true if there is to
+// again applies rows 5 to 11 to c.last. It waits and returns true if there is to
 // be another attempt.
 func (c *call) again() bool {
 	c.release()
 	p, o := &c.policy, &c.last
+	if o.marks.doubt != noDoubt {
+		c.inDoubt = true
+	}
 	if o.final {
 		return false
 	}
@@ -14,20 +17,20 @@ func (c *call) again() bool {
 		return c.giveUp(o.reason)
 	}
 	if o.marks.progress {
-		c.tally, c.afresh = tally{}, time.Since(c.began)
+		c.tally, c.lastProgress = tally{}, time.Since(c.began)
 	}
 	i, rule := -1, &noRule
 	if len(p.Rules) > 0 && !o.notDone {
 		i, rule = p.ruleFor(o.err)
 	}
-	wait, reason := p.plan(o.err, o.marks.wait, rule, c.tally.add(p.Rules, i))
-	if reason == nil {
+	wait, reason := p.plan(o, rule, c.tally.add(p.Rules, i))
+	if reason == nil && (p.MaxElapsed > 0 || c.deadline.IsSet()) {
 		reason = c.outOfTime(wait)
 	}
 	if reason != nil {
 		return c.giveUp(reason)
 	}
-	if p.Budget != nil && !o.free && !p.Budget.spend() {
+	if p.Budget != nil && !o.costsNoBudget && !p.Budget.spend() {
 		return c.giveUp(ErrBudgetSpent)
 	}
 	if o.marks.wait > 0 {
@@ -35,7 +38,7 @@ func (c *call) again() bool {
 			wait = longer
 		}
 	}
-	if wait > 0 || c.reply != nil || p.Logger != nil || p.OnRetry != nil {
+	if wait > 0 || o.beforeRetry != nil || p.Logger != nil || p.OnRetry != nil {
 		c.sleep(wait)
 	}
 	if err := c.deadline.Err(c.ctx); err != nil {
@@ -61,19 +64,18 @@ func (c *call) outOfTime(delay time.Duration) error {
 
 // timeLeft returns what is left of MaxElapsed.
 func (c *call) timeLeft() time.Duration {
-	return c.policy.MaxElapsed - (time.Since(c.began) - c.afresh)
+	return c.policy.MaxElapsed - (time.Since(c.began) - c.lastProgress)
 }
 
-// sleep discards the attempt's reply, announces the retry, and sits out what is
-// then left of the wait.
+// sleep announces the retry, and sits out what is then left of the wait.
 func (c *call) sleep(wait time.Duration) {
 	start := time.Now()
-	if c.reply != nil {
-		c.reply.Drain(c.ctx)
-		c.discard()
+	if c.last.beforeRetry != nil {
+		c.last.beforeRetry()
 	}
 	c.announceRetry(wait)
-	if wait -= time.Since(start); wait <= 0 {
+	wait -= time.Since(start)
+	if wait <= 0 {
 		return
 	}
 	timer := time.NewTimer(wait)

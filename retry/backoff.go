@@ -47,7 +47,7 @@ func (s Schedule) Delay(failures int, _ error) time.Duration {
 type Exponential struct {
 	Base   time.Duration // E after the first failure; 0 means 100 ms
 	Max    time.Duration // the cap, which wins over Base; 0 means 64 × Base
-	Factor float64       // growth a failure, at least 1; 0 means 2
+	Factor float64       // the multiplier per failure, at least 1; 0 means 2
 	Jitter Jitter        // 0 is FullJitter
 }
 

@@ -17,8 +17,8 @@ import (
 type Budget struct {
 	// Ratio is the retries earned by each call that succeeds, or that ends in an
 	// error which is not worth a retry. A call earns nothing if it gives up, if
-	// its outcome is unknown, or if only safety kept it from a retry. Zero means
-	// 0.1, and a negative value none.
+	// its outcome is unknown, or if its error was retryable but the call was not
+	// safe to repeat. Zero means 0.1, and a negative value none.
 	Ratio float64
 
 	// PerSecond is the retries earned by time alone. Zero means 1, and a
@@ -34,8 +34,8 @@ type Budget struct {
 	settled time.Time // time's earnings are counted up to here
 }
 
-// earn credits a call that did not give up. b may be nil.
-func (b *Budget) earn() {
+// credit adds what a call earns that did not give up. b may be nil.
+func (b *Budget) credit() {
 	if b != nil && b.drawn.Load() {
 		b.refill()
 	}

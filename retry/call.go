@@ -13,39 +13,39 @@ import (
 // A call is the one loop, as a stepper. It takes every decision of the table in
 // doc.go, and each shape of call owns a for statement around its steps:
 //
-//	begin   may the call make its first attempt?
-//	assess  what does this attempt's error mean?
-//	again   is there to be another attempt? If so, it waits.
-//	end     tell the budget, the log and OnDone, and return the call's error.
+//	begin     may the call make its first attempt?
+//	classify  what does this attempt's error mean?
+//	again     is there to be another attempt? If so, it waits.
+//	end       tell the budget, the log and OnDone, and return the call's error.
 type call struct {
-	assessor
+	classifier
 	policy Policy
 	hedge  *Hedge          // may be nil
 	closed <-chan struct{} // ends a wait early, for a reader's Close; may be nil
 
-	attempt int           // the number of the latest attempt
-	hedges  int           // extra copies started
-	began   time.Time     // not set for a quiet policy
-	afresh  time.Duration // how long after began the last progress came
-	tally   tally
-	earlier history
+	attempt      int           // the number of the latest attempt
+	hedges       int           // extra copies started
+	began        time.Time     // not set if the policy is unobserved
+	lastProgress time.Duration // how long after began MaxElapsed starts to count
+	inDoubt      bool          // an attempt may have been applied
+	tally        tally
+	earlier      history
 
-	cancel context.CancelFunc // of the context that nextContext made, until it is released
+	cancel context.CancelFunc // of the context that timedContext made, until it is released
 
-	last  outcome    // of the latest attempt; once there is to be no other, of the call
-	reply step.Reply // of the latest attempt, if it left one that a retry must discard
+	last outcome // of the latest attempt; once there is to be no other, of the call
 }
 
-// quiet reports whether p has nothing to time and nobody to tell.
-func (p *Policy) quiet() bool {
+// unobserved reports whether p has no time limit, log or hook.
+func (p *Policy) unobserved() bool {
 	return p.AttemptTimeout|p.MaxElapsed == 0 && p.Logger == nil && p.OnRetry == nil && p.OnDone == nil
 }
 
 // begin reports whether the policy is valid and ctx is alive.
 func (c *call) begin(ctx context.Context, p *Policy) bool {
 	c.bind(ctx, p)
-	if f := cmp.Or(p.flaw(), c.hedge.flaw()); f != nil {
-		c.last.err = f.in(p.Name)
+	if invalid := cmp.Or(p.validate(), c.hedge.validate()); invalid != nil {
+		c.last.err = invalid.in(p.Name)
 		return false
 	}
 	if err := ctx.Err(); err != nil {
@@ -59,7 +59,7 @@ func (c *call) begin(ctx context.Context, p *Policy) bool {
 func (c *call) bind(ctx context.Context, p *Policy) {
 	c.ctx, c.retries, c.deadline = ctx, p.If, ctxend.DeadlineOf(ctx)
 	c.policy = *p
-	if !p.quiet() {
+	if !p.unobserved() {
 		c.began = time.Now()
 	}
 }
@@ -72,10 +72,23 @@ func withCause(ctx context.Context, err error) error {
 	return err
 }
 
-// nextContext starts an attempt that ends when its function returns. Its
-// context has AttemptTimeout as a deadline, and lasts until release.
-func (c *call) nextContext() context.Context {
-	if c.attempt++; c.policy.AttemptTimeout == 0 {
+// startAttempt starts an attempt whose context ends when its function returns.
+func (c *call) startAttempt() context.Context {
+	c.attempt++
+	return c.timedContext()
+}
+
+// startLastingAttempt starts an attempt whose context lasts until the shape of
+// call closes it, and whose timeout can be paused.
+func (c *call) startLastingAttempt(parent context.Context) *step.Scope {
+	c.attempt++
+	return step.NewScope(parent, c.policy.AttemptTimeout)
+}
+
+// timedContext returns a context that has AttemptTimeout as its deadline, and
+// lasts until release.
+func (c *call) timedContext() context.Context {
+	if c.policy.AttemptTimeout == 0 {
 		return c.ctx
 	}
 	return c.withDeadline()
@@ -87,19 +100,13 @@ func (c *call) withDeadline() (ctx context.Context) {
 	return ctx
 }
 
-// release ends the context that nextContext gave. again calls it, and a
+// release ends the context that timedContext gave. again calls it, and a
 // deferred call covers a panic.
 func (c *call) release() {
 	if c.cancel != nil {
 		c.cancel()
 		c.cancel = nil
 	}
-}
-
-// nextScope starts an attempt whose context its owner keeps and closes.
-func (c *call) nextScope(parent context.Context) *step.Scope {
-	c.attempt++
-	return step.NewScope(parent, c.policy.AttemptTimeout)
 }
 
 // giveUp makes an *Error of the last failure. It returns false, as again does.
@@ -115,6 +122,9 @@ func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
 		cause: ownCause(c.ctx, reason),
 	}
+	if o.inheritsWait {
+		e.wait = o.marks.wait
+	}
 	if o.reason != nil { // the context ended during the attempt
 		e.previous = After(0, earlier.newest()) // its wait is over, and must not reach an outer loop
 	}
@@ -123,11 +133,35 @@ func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 
 // end is the last step of every call that does not panic.
 func (c *call) end() error {
-	if c.last.earns {
-		c.policy.Budget.earn()
+	if c.last.err != nil {
+		c.endInFailure()
+	}
+	if c.last.creditsBudget {
+		c.policy.Budget.credit()
 	}
 	if c.policy.Logger != nil || c.policy.OnDone != nil {
 		c.announceEnd()
 	}
 	return c.last.err
+}
+
+func (c *call) endInFailure() {
+	if c.inDoubt {
+		c.last.err, c.last.creditsBudget = withDoubt(c.last.err), false
+	}
+	if c.exhausted() {
+		step.NoteExhausted(c.ctx)
+	}
+}
+
+// exhausted reports whether a retry by whoever called this process would only
+// multiply the attempts that have been made, or refused, here or further down.
+func (c *call) exhausted() bool {
+	switch reason := c.last.reason; {
+	case c.last.alreadyRetried, reason == ErrBudgetSpent, reason == ErrMaxRetryAfter:
+		return true
+	case reason == nil, reason == context.Canceled:
+		return false
+	}
+	return c.attempt > 1
 }

@@ -12,14 +12,15 @@ import (
 // marked [Progress], or a count below 1, counts as the first failure.
 // Next keeps no clock, so it ignores MaxElapsed and
 // Attempts 0 is always 10. It calls no hook, logs nothing and leaves the Budget
-// alone. A nil err or an invalid policy gives false.
+// alone. A nil err or an invalid policy gives false, and so does an unknown
+// outcome unless it is marked [Idempotent].
 func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) {
-	if err == nil || p.flaw() != nil {
+	if err == nil || p.validate() != nil {
 		return 0, false
 	}
 	marks := readMarks(err)
 	err = marks.useUp(err)
-	if marks.final() || !p.If.accepts(err) {
+	if marks.final() || marks.doubt == noDoubt && !p.If.accepts(err) {
 		return 0, false
 	}
 	if marks.progress || failures < 1 {
@@ -27,7 +28,7 @@ func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) 
 	}
 	p.MaxElapsed = 0
 	_, rule := p.ruleFor(err)
-	delay, reason := p.plan(err, marks.wait, rule, counts{failures, failures, failures})
+	delay, reason := p.plan(&outcome{err: err, marks: marks}, rule, counts{failures, failures, failures})
 	if reason != nil {
 		return 0, false
 	}
@@ -72,22 +73,24 @@ func (p *Policy) ruleFor(err error) (int, *Rule) {
 	return -1, &noRule
 }
 
-// plan returns the shortest wait before retrying err, or the reason to give up
-// if one can be found without a clock. asked is the wait that err asks for.
-func (p *Policy) plan(err error, asked time.Duration, rule *Rule, n counts) (delay time.Duration, reason error) {
-	switch {
-	case n.all >= p.attemptLimit(), rule.Attempts > 0 && n.ofRule >= rule.Attempts:
+// plan returns the shortest wait before retrying o, or the reason to give up if
+// one can be found without a clock.
+func (p *Policy) plan(o *outcome, rule *Rule, n counts) (delay time.Duration, reason error) {
+	switch limit := p.attemptLimit(); {
+	case n.all >= limit, rule.Attempts > 0 && n.ofRule >= rule.Attempts:
 		return 0, ErrMaxAttempts
-	case p.MaxRetryAfter > 0 && asked > p.MaxRetryAfter:
+	case o.alreadyRetried && limit != Unlimited:
+		return 0, ErrAlreadyRetried
+	case p.MaxRetryAfter > 0 && o.marks.wait > p.MaxRetryAfter:
 		return 0, ErrMaxRetryAfter
 	case rule.Backoff != nil:
-		delay = rule.Backoff.Delay(n.ofRule, err)
+		delay = rule.Backoff.Delay(n.ofRule, o.err)
 	case p.Backoff != nil:
-		delay = p.Backoff.Delay(n.ofPolicy, err)
+		delay = p.Backoff.Delay(n.ofPolicy, o.err)
 	default:
-		delay = Exponential{}.Delay(n.ofPolicy, err)
+		delay = Exponential{}.Delay(n.ofPolicy, o.err)
 	}
-	return max(delay, asked, 0), nil
+	return max(delay, o.marks.wait, 0), nil
 }
 
 func (p *Policy) attemptLimit() int {

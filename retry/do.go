@@ -10,9 +10,10 @@ func Do[T any](ctx context.Context, p Policy,
 	fn func(ctx context.Context, attempt int) (v T, retryable bool, err error),
 ) (v T, err error) {
 	var retryable bool
-	if (p.usual() || p.quiet() && p.flaw() == nil) && ctx.Err() == nil {
-		if v, retryable, err = fn(ctx, 1); err == nil {
-			p.Budget.earn()
+	if (p.plain() || p.unobserved() && p.validate() == nil) && ctx.Err() == nil {
+		v, retryable, err = fn(ctx, 1)
+		if err == nil {
+			p.Budget.credit()
 			return v, nil
 		}
 	}

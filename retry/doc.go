@@ -15,12 +15,14 @@
 //	a result to await  Until
 //	a sequence         Stream
 //	bytes              NewReader
-//	many items         Batch
+//	many items         Batch; InBatches where a call has a size limit
 //	a slow tail        Hedged
 //
-// Your function and the hooks run on the goroutine that makes the call, or that
-// reads the stream or the reader. This package starts a goroutine only for a
-// hedged call's extra copy, and for a moment to end a stalled attempt.
+// Your function, If and the hooks run on the goroutine that makes the call, or
+// that reads the stream or the reader. There are two exceptions: a hedged call's
+// extra copy has a goroutine of its own, on which If judges it, and a reader's
+// OnDone may run on the goroutine that closes it. The package starts other
+// goroutines only to end a stalled attempt, and to close a reader's source.
 //
 // A function that is retried may run more than once, so it must be safe to
 // repeat. A POST through a plain HTTP client is not, and nor is a Redis INCR:
@@ -36,7 +38,8 @@
 // errors their own limit and backoff.
 //
 // The function can mark its error: [Permanent] stops the loop, [After] asks for
-// a wait, and [Progress] starts the limits afresh.
+// a wait, [Progress] starts the limits afresh, and [Idempotent] lets an unknown
+// outcome be retried.
 //
 // # How long
 //
@@ -57,20 +60,24 @@
 //	 3  ctx has ended, or its deadline passed    give up: ctx's error
 //	 4  If refuses the error                     return fn's error
 //	 5  the policy's or rule's attempts are used give up: ErrMaxAttempts
-//	 6  the error asks for over MaxRetryAfter    give up: ErrMaxRetryAfter
-//	 7  the wait would end past MaxElapsed       give up now: ErrMaxElapsed
-//	 8  the wait would reach ctx's deadline      give up now: ErrDeadlineTooNear
-//	 9  the budget is empty                      give up now: ErrBudgetSpent
-//	10  otherwise                                OnRetry, wait, check ctx and MaxElapsed, try again
+//	 6  the server has retried already           give up: ErrAlreadyRetried
+//	 7  the error asks for over MaxRetryAfter    give up: ErrMaxRetryAfter
+//	 8  the wait would end past MaxElapsed       give up now: ErrMaxElapsed
+//	 9  the wait would reach ctx's deadline      give up now: ErrDeadlineTooNear
+//	10  the budget is empty                      give up now: ErrBudgetSpent
+//	11  otherwise                                OnRetry, wait, check ctx and MaxElapsed, try again
 //
 // An error is final if it is [Permanent] or matches ErrOutcomeUnknown, if Do's fn
 // says that it is not retryable, or if a retry would not be safe, as for a POST
-// or a stream with no cursor.
+// or a stream with no cursor. An unknown outcome that is marked Idempotent skips
+// rows 2 and 4. Row 6 is for retryhttp and retrygrpc, and a policy whose attempts
+// are unlimited skips it.
 //
 // An error that is not retried comes back unwrapped, so == works on it. It is
-// wrapped only to say that the attempt timed out or why a retry was not safe, or
-// to hide a mark inside it from outer loops. Giving up returns an [*Error], which
-// matches both the last failure and the reason.
+// wrapped only to say that the attempt timed out, why a retry was not safe or that
+// an earlier attempt's outcome is unknown, or to hide a mark inside it from outer
+// loops. Giving up returns an [*Error], which matches both the last failure and
+// the reason.
 //
 // # Testing
 //

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/step"
 )
 
 // The reasons for giving up, found in [Error.Reason]. A context that ended
@@ -13,6 +16,11 @@ import (
 var (
 	// ErrMaxAttempts says that the policy's or a rule's attempts are used.
 	ErrMaxAttempts = errors.New("attempt limit")
+
+	// ErrAlreadyRetried says that the server has retried already, so that more
+	// attempts from here would only multiply the load. It comes of the signal that
+	// retryhttp.Middleware and retrygrpc.UnaryServerInterceptor send.
+	ErrAlreadyRetried = errors.New("the server has retried already")
 
 	// ErrMaxElapsed says that the next attempt would start past MaxElapsed.
 	ErrMaxElapsed = errors.New("time limit")
@@ -37,8 +45,9 @@ var (
 	ErrNotDone = errors.New("not done")
 
 	// ErrOutcomeUnknown says that the operation may have taken effect. No loop,
-	// however far out, retries an error that matches it.
-	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// however far out, retries an error that matches it, unless the error is
+	// marked [Idempotent].
+	ErrOutcomeUnknown error = outcomeUnknown{}
 
 	// ErrInvalidPolicy is matched by the errors of [Policy.Validate].
 	ErrInvalidPolicy = errors.New("invalid policy")
@@ -49,13 +58,31 @@ var (
 // the failure and the reason.
 type Error struct {
 	Name     string  // the policy's
-	Attempts int     // how many times fn was called
+	Attempts int     // the attempts made; a hedged race is one, and so is a batch's round
 	Reason   error   // ErrMaxAttempts or one of its group, or the context's error
 	Last     error   // the last attempt's failure
 	Earlier  []error // at most the 9 failures before Last, oldest first
 
 	cause    error // the context's, if it ended with one of its own
 	previous error // the failure before Last, if the context ended during Last
+	doubt    error // errEarlierDoubt, if it applies
+
+	wait time.Duration // what the other copy of a hedged race asked for, if that is more than Last does
+}
+
+var errEarlierDoubt = fmt.Errorf("%w for an earlier attempt", ErrOutcomeUnknown)
+
+// withDoubt makes the error that ends a call match ErrOutcomeUnknown.
+func withDoubt(err error) error {
+	if err == nil || errors.Is(err, ErrOutcomeUnknown) {
+		return err
+	}
+	if gaveUp, ok := err.(*Error); ok {
+		e := *gaveUp // it may be an inner loop's
+		e.doubt = errEarlierDoubt
+		return &e
+	}
+	return explain(errEarlierDoubt, err)
 }
 
 // Error returns one line with the name, the count, the reason and the failure.
@@ -73,6 +100,9 @@ func (e *Error) Error() string {
 	if e.previous != nil {
 		fmt.Fprintf(&b, "; before that: %v", e.previous)
 	}
+	if e.doubt != nil {
+		fmt.Fprintf(&b, "; %v", e.doubt)
+	}
 	return oneLine.Replace(b.String())
 }
 
@@ -80,9 +110,14 @@ var oneLine = strings.NewReplacer("\r\n", "; ", "\n", "; ", "\r", "; ")
 
 // Unwrap yields Last, Reason and, if the context ended, its cause. If it ended
 // during the last attempt, Unwrap also yields the failure before that one, so
-// that a deadline never hides the real trouble. It does not yield Earlier.
+// that a deadline never hides the real trouble. It does not yield Earlier, but it
+// yields [ErrOutcomeUnknown] if an [Idempotent] attempt left a doubt.
 func (e *Error) Unwrap() []error {
-	return slices.DeleteFunc([]error{e.Last, e.Reason, e.cause, e.previous}, func(err error) bool { return err == nil })
+	last := e.Last
+	if e.wait > 0 {
+		last = After(e.wait, last)
+	}
+	return slices.DeleteFunc([]error{last, e.Reason, e.cause, e.previous, e.doubt}, func(err error) bool { return err == nil })
 }
 
 // Timeout reports whether Last or Reason is a timeout. [ErrDeadlineTooNear] is
@@ -95,6 +130,11 @@ func prefix(name string) string {
 	}
 	return "retry " + name
 }
+
+// outcomeUnknown has a type of its own, which the loop can test for faster than for a value.
+type outcomeUnknown struct{}
+
+func (outcomeUnknown) Error() string { return "outcome unknown" }
 
 // timeoutError is a sentinel that counts as a timeout.
 type timeoutError struct {
@@ -119,14 +159,8 @@ func explain(why, err error) error {
 	if why == nil {
 		return err
 	}
-	return &explained{why, err}
+	return &step.Explained{Why: why, Err: err, IsTimeout: isTimeout(err)}
 }
-
-type explained struct{ why, err error }
-
-func (e *explained) Error() string   { return e.why.Error() + ": " + e.err.Error() }
-func (e *explained) Unwrap() []error { return []error{e.err, e.why} }
-func (e *explained) Timeout() bool   { return isTimeout(e.err) } // url.Error asks only its direct cause
 
 // ownCause returns the cause of a context that ended with err, or nil if the
 // cause is only err again.

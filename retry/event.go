@@ -57,7 +57,7 @@ func (c *call) announceEnd() {
 }
 
 func (c *call) log(level slog.Level, message string, delay time.Duration) {
-	if c.policy.Logger == nil {
+	if !c.policy.logs() {
 		return
 	}
 	attrs := []slog.Attr{
@@ -69,3 +69,15 @@ func (c *call) log(level slog.Level, message string, delay time.Duration) {
 	}
 	c.policy.Logger.LogAttrs(c.ctx, level, message, attrs...)
 }
+
+// logPanic keeps the stack of a hedged copy's goroutine, which is lost when its
+// panic is raised again on the caller's.
+func (c *call) logPanic(value any, stack []byte) {
+	if c.policy.logs() {
+		c.policy.Logger.LogAttrs(c.ctx, slog.LevelError, "panic in a hedged copy", slog.String("name", c.policy.Name),
+			slog.Int("attempt", c.attempt), slog.Any("panic", value), slog.String("stack", string(stack)))
+	}
+}
+
+// logs is false for a zero Logger too, which some configuration loaders put in a nil field.
+func (p *Policy) logs() bool { return p.Logger != nil && p.Logger.Handler() != nil }

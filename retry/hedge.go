@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/retrykit/retrykit/internal/step"
 )
 
 // Hedged is [DoValue] for a read whose slowest calls matter: it may run fn twice
@@ -23,8 +21,9 @@ import (
 //
 // Hedged returns when both copies have, so fn must honour its context. That
 // context ends with the attempt, so fn must return plain data, and not a response
-// or rows. The first copy runs on the caller's goroutine, and a panic in either
-// reaches the caller.
+// or rows. The first copy runs on the caller's goroutine, and [Policy.If] on that
+// of the copy it judges. A panic in either reaches the caller, and
+// [Policy.Logger] gets the extra copy's stack.
 //
 // An attempt is a whole race: that is what [Policy.Attempts] counts and
 // [Policy.AttemptTimeout] bounds. Attempts: 1 hedges and never retries.
@@ -32,9 +31,7 @@ func Hedged[T any](ctx context.Context, p Policy, h *Hedge, fn func(ctx context.
 	c := call{hedge: h}
 	defer c.release()
 	for more := c.begin(ctx, &p); more; more = c.again() {
-		var winner *step.Scope
-		v, winner = runRace(c.nextContext(), &c, 0, fn, func(T) {})
-		winner.Close()
+		v = runRace(c.startAttempt(), &c, fn)
 	}
 	return v, c.end()
 }
@@ -47,13 +44,13 @@ func Hedged[T any](ctx context.Context, p Policy, h *Hedge, fn func(ctx context.
 // Ratio, up to 10. With none left, the first copy simply runs on, so an outage
 // earns no copies. [Policy.Budget] is for retries only.
 type Hedge struct {
-	// After is the wait before the extra copy. Zero learns the wait that only the
-	// slowest calls outlast, somewhat under Ratio of them, and follows it as
-	// latency changes. No copy starts until 20 answers have been timed.
+	// After is the wait before the extra copy. Zero learns a high percentile of
+	// the latency, about p96.5 with the default Ratio, and follows it as latency
+	// changes. No copy starts until 20 answers have been timed.
 	After time.Duration
 
-	// Ratio is the most extra copies a call, in the long run. Zero means 0.05,
-	// and the most is 1.
+	// Ratio is the largest fraction of calls that are hedged, in the long run.
+	// Zero means 0.05, and the most is 1.
 	Ratio float64
 
 	learnt atomic.Int64 // the wait, or 0 during the warm-up; read without the lock
@@ -112,7 +109,8 @@ func (h *Hedge) answered(took time.Duration) {
 	if h.timed < warmUp {
 		// Start at twice the geometric mean, which one stall hardly moves.
 		h.logs += math.Log(float64(max(took, leastWait)))
-		if h.timed++; h.timed == warmUp {
+		h.timed++
+		if h.timed == warmUp {
 			h.learnt.Store(int64(2 * math.Exp(h.logs/warmUp)))
 		}
 		return

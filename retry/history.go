@@ -8,16 +8,25 @@ type history struct {
 
 func (h *history) add(err error) {
 	h.ring[h.next] = err
-	if h.next++; h.next == len(h.ring) {
+	h.next++
+	if h.next == len(h.ring) {
 		h.next = 0
 	}
 }
 
-// newest returns nil if there is none.
-func (h *history) newest() error { return h.ring[(h.next+len(h.ring)-1)%len(h.ring)] }
+// newest returns nil if there is none. h may be nil.
+func (h *history) newest() error {
+	if h == nil {
+		return nil
+	}
+	return h.ring[(h.next+len(h.ring)-1)%len(h.ring)]
+}
 
-// list returns the failures, oldest first.
+// list returns the failures, oldest first. h may be nil.
 func (h *history) list() []error {
+	if h == nil {
+		return nil
+	}
 	var errs []error
 	if h.ring[h.next] != nil {
 		errs = append(errs, h.ring[h.next:]...)

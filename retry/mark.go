@@ -2,7 +2,6 @@ package retry
 
 import (
 	"errors"
-	"math"
 	"time"
 )
 
@@ -18,11 +17,30 @@ func Permanent(err error) error { return newMark(err, permanent) }
 // bytes arrived, or a connection lived for an hour. Limits and backoffs start
 // afresh with this as failure 1, and MaxElapsed from this attempt's end, while
 // reported attempt numbers keep rising. It does not make err retryable, and its
-// retry still costs budget. For a long-lived consumer use [Stream], whose do not.
+// retry still costs budget. For a long-lived consumer use [Stream], whose retries
+// after progress cost no budget.
 //
 // Like [Permanent], it keeps err's message and tree, gives nil for nil, is
 // found anywhere in the tree and acts on the nearest loop only.
 func Progress(err error) error { return newMark(err, progress) }
+
+// Idempotent says that the work which failed with err does no harm if it is done
+// twice. If err matches [ErrOutcomeUnknown], it is then retried whatever If says,
+// within the policy's rules, limits and budget. On any other error the mark does
+// nothing. [Permanent] still wins, and so does an unknown outcome that is joined
+// beside the mark, or that a wrapper above it reports through an Is method.
+//
+// The doubt is never lost: after such an attempt, a call that ends in any error
+// matches ErrOutcomeUnknown as well as that error. Only a success settles it.
+//
+// Like Permanent, it keeps err's message and tree, gives nil for nil, is found
+// anywhere in the tree and acts on the nearest loop only.
+func Idempotent(err error) error {
+	if !errors.Is(err, ErrOutcomeUnknown) {
+		return err
+	}
+	return newMark(err, idempotent)
+}
 
 // After asks for a wait of d before err is retried, as does any error in the
 // tree with a method RetryAfter() time.Duration. It keeps err's message and
@@ -55,6 +73,7 @@ type markKind int
 const (
 	permanent markKind = iota
 	progress
+	idempotent
 	usedUp // hides the marks beneath it from outer loops
 )
 
@@ -73,22 +92,53 @@ func newMark(err error, kind markKind) error {
 func (m *mark) Error() string { return m.err.Error() }
 func (m *mark) Unwrap() error { return m.err }
 
-// marks is what an error's tree tells the loop.
+// marks is what an error's tree tells the loop. With more than four fields, the
+// compiler would no longer keep it in registers.
 type marks struct {
-	permanent, progress, unknown bool
-	wait                         time.Duration
+	permanent, progress bool
+	doubt               doubt
+	wait                time.Duration
 }
 
-func (m marks) final() bool { return m.permanent || m.unknown }
+// A doubt says whether an error holds an unknown outcome. The greater one wins.
+type doubt uint8
+
+const (
+	noDoubt       doubt = iota
+	harmlessDoubt       // every unknown outcome is beneath Idempotent
+	finalDoubt
+)
+
+func (m marks) final() bool { return m.permanent || m.doubt == finalDoubt }
+
+// forOneLoop reports whether m holds a mark that an outer loop must not act on.
+func (m marks) forOneLoop() bool { return m.permanent || m.progress || m.doubt == harmlessDoubt }
 
 func (m marks) join(n marks) marks {
-	return marks{m.permanent || n.permanent, m.progress || n.progress, m.unknown || n.unknown, max(m.wait, n.wait)}
+	return marks{m.permanent || n.permanent, m.progress || n.progress, max(m.doubt, n.doubt), max(m.wait, n.wait)}
 }
 
-// useUp returns err, whose marks are m, with no Permanent or Progress left for
-// an outer loop to find.
+// under returns what m becomes with a mark of this kind above it.
+func (m marks) under(kind markKind) marks {
+	switch kind {
+	case permanent:
+		m.permanent = true
+	case progress:
+		m.progress = true
+	case idempotent:
+		m.doubt = min(m.doubt, harmlessDoubt)
+	case usedUp:
+		m.permanent, m.progress = false, false
+		if m.doubt != noDoubt {
+			m.doubt = finalDoubt
+		}
+	}
+	return m
+}
+
+// useUp returns err, whose marks are m, with none left for an outer loop to act on.
 func (m marks) useUp(err error) error {
-	if m.permanent || m.progress {
+	if m.forOneLoop() {
 		return hideMarks(err)
 	}
 	return err
@@ -102,7 +152,7 @@ func hideMarks(err error) error {
 		}
 		err = m.err
 	}
-	if deeper := readMarks(err); deeper.permanent || deeper.progress {
+	if readMarks(err).forOneLoop() {
 		err = &mark{err, usedUp}
 	}
 	return err
@@ -120,15 +170,17 @@ func readMarks(err error) (found marks) {
 		}
 	case iser, aser, waitRequester:
 	default: // a plain leaf
-		return marks{unknown: err == ErrOutcomeUnknown}
+		if _, ok := err.(outcomeUnknown); ok {
+			found.doubt = finalDoubt
+		}
+		return found
 	}
 	if e, ok := err.(iser); ok && e.Is(ErrOutcomeUnknown) {
-		found.unknown = true
+		found.doubt = finalDoubt
 	}
 	switch e := err.(type) {
 	case *mark:
-		found.permanent = e.kind == permanent || found.permanent && e.kind != usedUp
-		found.progress = e.kind == progress || found.progress && e.kind != usedUp
+		found = found.under(e.kind)
 	case waitRequester:
 		found.wait = max(e.RetryAfter(), 0)
 	case aser:
@@ -136,43 +188,3 @@ func readMarks(err error) (found marks) {
 	}
 	return found
 }
-
-// readThroughAs reads the marks in a list of errors that shows its members only
-// through As. As stops at its first match, so we ask it for a survey, which no
-// error matches, and each mark that it passes on the way reports itself.
-func readThroughAs(list aser) marks {
-	var s survey
-	list.As(&s)
-	var r waitRequester
-	if list.As(&r) && r != nil {
-		s.found.wait = max(s.found.wait, r.RetryAfter())
-	}
-	return s.found
-}
-
-type survey struct {
-	found marks
-	seen  int
-	skip  int // how many of the next marks lie beneath one that has been read
-}
-
-func (survey) Error() string { return "survey" } // errors.As takes only errors
-
-// report adds m, which wraps beneath, to target if that is a survey.
-func report(target any, m, beneath error) bool {
-	s, ok := target.(*survey)
-	if !ok {
-		return false
-	}
-	if s.seen++; s.skip > 0 {
-		s.skip--
-		return false
-	}
-	count := survey{skip: math.MaxInt}
-	errors.As(beneath, &count)
-	s.found, s.skip = s.found.join(readMarks(m)), count.seen
-	return false
-}
-
-func (m *mark) As(target any) bool        { return report(target, m, m.err) }
-func (r *waitRequest) As(target any) bool { return report(target, r, r.err) }

@@ -11,60 +11,79 @@ import (
 // An outcome is an attempt's error, with what the loop has found out about it.
 type outcome struct {
 	err    error
-	reason error // why the call gives up; assess sets it if the context has ended
+	reason error // why the call gives up; classify sets it if the context has ended
 	marks  marks
 
-	final   bool // a success, or an error that is not retried
-	earns   bool // final, and no sign of an outage
-	notDone bool // no fault, only a value that Until does not want yet
-	free    bool // its retry repeats no work, so it costs no budget
+	beforeRetry func() // from a step.Cleanup; may be nil
+
+	final          bool // a success, or an error that is not retried
+	vetoed         bool // final only because a retry is not safe, or not allowed
+	creditsBudget  bool // final, and no sign of an outage
+	costsNoBudget  bool // its retry repeats no work
+	notDone        bool // no fault, only a value that Until does not want yet
+	alreadyRetried bool // the server says that it has used its own retries
+	inheritsWait   bool // marks.wait is not err's, but that of a race's other copy
 }
 
-var success = outcome{final: true, earns: true}
+var success = outcome{final: true, creditsBudget: true}
 
 // advanced notes that the attempt got further, and that its retry starts from there.
-func (o *outcome) advanced() { o.marks.progress, o.free = true, true }
+func (o *outcome) advanced() { o.marks.progress, o.costsNoBudget = true, true }
 
-// An assessor is the part of a call that judges an attempt's error. A race takes
-// a copy, with which both its goroutines assess.
-type assessor struct {
+// A classifier is the part of a call that judges an attempt's error. A race takes
+// a copy, which both its goroutines use.
+type classifier struct {
 	ctx      context.Context
 	deadline ctxend.Deadline // ctx's
 	retries  Matcher         // the policy's If
-	due      time.Time       // the latest attempt's deadline, if nextContext gave it one
+	due      time.Time       // the latest attempt's deadline, if timedContext gave it one
 }
 
-// assess sets o to what rows 1 to 4 make of an attempt's error. scope is the
+// classify sets o to what rows 1 to 4 make of an attempt's error. scope is the
 // attempt's, or nil if it has none.
-func (a *assessor) assess(o *outcome, err error, scope *step.Scope) {
+func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 	if err == nil {
 		*o = success
 		return
 	}
 	*o = outcome{}
-	veto, unsafe := err.(*step.Veto)
-	if unsafe {
-		err = veto.Err
-	}
+	veto, err := o.takeMarkers(err)
 	found := readMarks(err)
-	if o.marks, o.err = found, found.useUp(err); scope.Expired() || a.overdue() {
+	o.err, o.marks = found.useUp(err), found
+	if scope.Expired() || c.overdue() {
 		o.err = &lateError{o.err}
 	}
 	if found.final() {
-		o.final, o.earns = true, !o.marks.unknown
+		o.final, o.creditsBudget = true, found.doubt == noDoubt
 		return
 	}
-	switch ended := a.deadline.Err(a.ctx); {
-	case ended != nil && unsafe:
+	switch ended := c.deadline.Err(c.ctx); {
+	case ended != nil && veto != nil:
 		o.final = true
 	case ended != nil:
 		o.reason = ended
-	case !a.retries.accepts(o.err):
-		o.final, o.earns = true, true
-	case unsafe:
-		o.final, o.err = true, explain(veto.Why, o.err)
+	case found.doubt == noDoubt && !c.retries.accepts(o.err):
+		o.final, o.creditsBudget = true, true
+	case veto != nil:
+		o.final, o.vetoed, o.err = true, true, explain(veto.Why, o.err)
+	}
+}
+
+// takeMarkers takes an adapter's markers off an attempt's error.
+func (o *outcome) takeMarkers(err error) (veto *step.Veto, inner error) {
+	for {
+		switch marker := err.(type) {
+		case *step.Veto:
+			err, veto = marker.Err, marker
+		case *step.AlreadyRetried:
+			err, o.alreadyRetried = marker.Err, true
+		case *step.Cleanup:
+			err, o.beforeRetry = marker.Err, marker.BeforeRetry
+		default:
+			return veto, err
+		}
 	}
 }
 
 // overdue goes by the clock, since a socket can fail a moment before its context does.
-func (a *assessor) overdue() bool { return !a.due.IsZero() && time.Until(a.due) <= 0 }
+func (c *classifier) overdue() bool { return !c.due.IsZero() && time.Until(c.due) <= 0 }

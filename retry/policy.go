@@ -21,11 +21,13 @@ type Policy struct {
 	// Name appears in errors, logs and metrics. It may be empty.
 	Name string
 
-	// Attempts is the number of calls in all, so 1 means no retry.
+	// Attempts counts the first try too, so 1 means no retry.
 	// Zero means 10, or Unlimited if MaxElapsed is set.
 	Attempts int
 
-	// If alone decides which errors are retried. Nil means all.
+	// If picks the errors that are retried. Nil means all. It is not asked about
+	// an error that is Permanent or whose outcome is unknown, and it cannot make
+	// an adapter repeat what is not safe to repeat.
 	If Matcher
 
 	// Backoff gives the wait after each failure. Nil means Exponential{}.
@@ -42,7 +44,8 @@ type Policy struct {
 	AttemptTimeout time.Duration
 
 	// MaxElapsed is how long after the call began an attempt may still start.
-	// It never interrupts one. Zero means no limit.
+	// It never interrupts one, and in Stream and NewReader the consumer's time does
+	// not count. Zero means no limit.
 	MaxElapsed time.Duration
 
 	// MaxRetryAfter makes the call give up when an error asks for a longer
@@ -54,10 +57,10 @@ type Policy struct {
 	// Budget limits the retries of all the calls that share it. Nil means none.
 	Budget *Budget
 
-	// Logger gets one record an attempt, with the keys name, attempt, error and
+	// Logger gets one record per attempt, with the keys name, attempt, error and
 	// delay: Info when a retry follows, Warn on giving up, Debug otherwise.
 	// Giving up during a wait adds one Warn. A call that has started extra copies
-	// adds the key hedges. Nil means silence.
+	// adds the key hedges. Nil, or a Logger with no handler, means silence.
 	Logger *slog.Logger
 
 	// OnRetry, unless nil, is called before each wait. Its own time counts

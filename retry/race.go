@@ -3,6 +3,7 @@ package retry
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -12,20 +13,20 @@ import (
 
 // A race is one attempt of a hedged call: a first copy, and perhaps an extra one.
 type race[T any] struct {
-	assessor assessor
-	hedge    *Hedge
-	n        int // of the first copy's run
-	ctx      context.Context
-	timeout  time.Duration
-	began    time.Time
-	run      func(scope context.Context, n int) (T, error)
+	classifier classifier
+	hedge      *Hedge
+	n          int // of the first copy's run
+	ctx        context.Context
+	began      time.Time
+	run        func(ctx context.Context, n int) (T, error)
 
 	mu        sync.Mutex
-	scopes    [2]*step.Scope // by lane; nil for a copy that never started
-	tooLate   bool           // for an extra copy, since the first has returned
-	decider   lane           // the first to answer, or else the last to fail
-	won       bool           // the decider has answered
-	extra     *runner[T]     // made when it starts, which is seldom
+	cancels   [2]context.CancelCauseFunc // by lane; nil for a copy that never started
+	tooLate   bool                       // for an extra copy, since the first has returned
+	finished  uint8                      // how many copies have
+	decider   lane                       // the first to answer, or else the last to fail
+	won       bool                       // the decider has answered
+	extra     *runner[T]                 // made when it starts, which is seldom
 	extraDone sync.WaitGroup
 }
 
@@ -35,7 +36,6 @@ type lane uint8
 const (
 	firstLane lane = iota
 	extraLane
-	noLane
 )
 
 // A runner is what came of one copy.
@@ -44,49 +44,55 @@ type runner[T any] struct {
 	outcome  outcome
 	crashed  bool // by a panic, or by runtime.Goexit if panicked is nil
 	panicked any
+	stack    []byte // of the panic
 }
 
-// runRace makes the attempt that c has started, under ctx, and sets c.last. It
-// returns the value and the scope of the copy that decided it, which the caller
-// closes. Any other value goes to drop. run's context is a *step.Scope, which
-// times out that long after the race began, unless timeout is 0.
-func runRace[T any](ctx context.Context, c *call, timeout time.Duration,
-	run func(context.Context, int) (T, error), drop func(T),
-) (T, *step.Scope) {
-	r := &race[T]{assessor: c.assessor, hedge: c.hedge, n: c.attempt + c.hedges, ctx: ctx, timeout: timeout, began: time.Now(), run: run}
-	r.scopes[firstLane] = step.NewScope(ctx, timeout)
+// runRace makes the attempt that c has started, under ctx. It sets c.last, and
+// returns the value of the copy that decided it.
+func runRace[T any](ctx context.Context, c *call, run func(context.Context, int) (T, error)) T {
+	r := &race[T]{classifier: c.classifier, hedge: c.hedge, n: c.attempt + c.hedges, ctx: ctx, began: time.Now(), run: run}
+	defer r.cancel(firstLane, nil)
+	defer r.cancel(extraLane, nil)
 	var first runner[T]
-	kept := noLane
-	defer func() {
-		for i, other := range [...]*runner[T]{&first, r.extra} {
-			if other != nil && lane(i) != kept {
-				r.scopes[i].Close()
-				drop(other.value)
-			}
-		}
-	}()
-
 	r.runBoth(&first)
-	decider := &first
+
+	decider, other := &first, r.extra
 	if extra := r.extra; extra != nil {
 		if extra.panicked != nil {
+			c.logPanic(extra.panicked, extra.stack)
 			panic(extra.panicked)
 		}
 		if extra.crashed {
 			runtime.Goexit()
 		}
-		if c.hedges++; r.decider == extraLane {
-			decider = extra
+		c.hedges++
+		if r.decider == extraLane {
+			decider, other = extra, &first
 		}
-		both := first.outcome.marks.join(extra.outcome.marks)
-		decider.outcome.marks.wait, decider.outcome.marks.progress = both.wait, both.progress
+		decider.outcome.marks.doubt = max(decider.outcome.marks.doubt, other.outcome.marks.doubt)
+		if !r.won {
+			decider.outcome.inherit(&other.outcome)
+		}
 	}
-	kept, c.last = r.decider, decider.outcome
-	return decider.value, r.scopes[kept]
+	c.last = decider.outcome
+	return decider.value
+}
+
+// inherit adds to the later of a race's two failures what the earlier one said of a retry.
+func (o *outcome) inherit(earlier *outcome) {
+	o.inheritsWait = earlier.marks.wait > o.marks.wait
+	o.marks.wait = max(o.marks.wait, earlier.marks.wait)
+	o.marks.progress = o.marks.progress || earlier.marks.progress
+	o.alreadyRetried = o.alreadyRetried || earlier.alreadyRetried
+	o.final = o.final || earlier.vetoed && o.reason == nil
+	if o.final && o.inheritsWait { // there will be no *Error to carry it
+		o.err = After(o.marks.wait, o.err)
+	}
 }
 
 // runBoth returns, or passes a panic on, only once neither copy is running.
 func (r *race[T]) runBoth(first *runner[T]) {
+	ctx := r.contextFor(firstLane)
 	if wait := r.hedge.wait(); wait > 0 {
 		r.extraDone.Add(1)
 		timer := time.AfterFunc(wait, r.runExtra)
@@ -97,52 +103,57 @@ func (r *race[T]) runBoth(first *runner[T]) {
 			r.extraDone.Wait()
 		}()
 	}
-	r.runOne(first, firstLane)
+	r.runOne(ctx, first, firstLane)
+}
+
+func (r *race[T]) contextFor(in lane) (ctx context.Context) {
+	ctx, r.cancels[in] = context.WithCancelCause(r.ctx)
+	return ctx
+}
+
+func (r *race[T]) cancel(in lane, cause error) {
+	if cancel := r.cancels[in]; cancel != nil {
+		cancel(cause)
+	}
 }
 
 func (r *race[T]) runExtra() {
 	defer r.extraDone.Done()
-	if r.admitExtra() {
-		defer func() { r.extra.panicked = recover() }()
-		r.runOne(r.extra, extraLane)
+	ctx := r.admitExtra()
+	if ctx == nil {
+		return
 	}
-}
-
-func (r *race[T]) admitExtra() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var left time.Duration
-	if r.timeout > 0 {
-		left = r.timeout - time.Since(r.began)
-	}
-	if r.tooLate || r.timeout > 0 && left <= 0 || ctxend.Err(r.ctx) != nil || !r.hedge.spend() {
-		return false
-	}
-	r.extra, r.scopes[extraLane] = new(runner[T]), step.NewScope(r.ctx, left)
-	return true
-}
-
-// runOne runs a copy, and ends the other's scope if this one answers or crashes.
-func (r *race[T]) runOne(this *runner[T], in lane) {
-	this.crashed = true
 	defer func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.tooLate = true; r.won {
-			return
-		}
-		if r.decider, r.won = in, this.outcome.final; this.crashed || r.won {
-			r.scopes[1-in].Close()
-		}
-		if this.outcome.earns {
-			r.hedge.answered(time.Since(r.began))
+		r.extra.panicked = recover()
+		if r.extra.panicked != nil {
+			r.extra.stack = debug.Stack()
 		}
 	}()
+	r.runOne(ctx, r.extra, extraLane)
+}
+
+// admitExtra returns the extra copy's context, or nil if it may not start.
+func (r *race[T]) admitExtra() context.Context {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The caller's context may have ended, and not yet have told the attempt's.
+	if r.tooLate || r.classifier.ctx.Err() != nil || ctxend.Err(r.ctx) != nil || !r.hedge.spend() {
+		return nil
+	}
+	r.extra = new(runner[T])
+	return r.contextFor(extraLane)
+}
+
+func (r *race[T]) runOne(ctx context.Context, this *runner[T], in lane) {
+	this.crashed = true
+	defer r.finish(this, in)
 
 	var err error
-	this.value, err = r.run(r.scopes[in], r.n+int(in))
-	if err == nil || r.stillOpen() { // a loser's error is not for If to see
-		r.assessor.assess(&this.outcome, err, r.scopes[in])
+	this.value, err = r.run(ctx, r.n+int(in))
+	if err == nil || r.stillOpen() {
+		r.classifier.classify(&this.outcome, err, nil)
+	} else { // a loser's error is not for If to see, but its doubt counts
+		this.outcome.marks = readMarks(err)
 	}
 	this.crashed = false
 }
@@ -153,4 +164,25 @@ func (r *race[T]) stillOpen() bool {
 	defer r.mu.Unlock()
 	r.tooLate = true
 	return !r.won
+}
+
+// finish ends the other copy's context if this one has answered or crashed.
+func (r *race[T]) finish(this *runner[T], in lane) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tooLate = true
+	r.finished++
+	if r.won {
+		return
+	}
+	r.decider, r.won = in, this.outcome.final && !this.outcome.vetoed
+	switch {
+	case r.won || this.crashed:
+		r.cancel(1-in, nil)
+	case r.extra != nil && r.finished == 1:
+		r.cancel(in, step.ErrSuperseded)
+	}
+	if this.outcome.creditsBudget {
+		r.hedge.answered(time.Since(r.began))
+	}
 }

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,9 @@ import (
 	"io/fs"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -17,14 +20,16 @@ import (
 // closes the source and calls open with the count of bytes delivered. open must
 // give the same bytes each time, so pin the version of what it reads.
 //
-// A source's [io.EOF] is the end. A failure is never a plain io.EOF, and every
-// later Read returns it again. An attempt that delivered bytes counts as
-// [Progress], and its retry costs no budget.
+// A source's [io.EOF] is the end. A failure never matches io.EOF: one that held
+// it matches [io.ErrUnexpectedEOF] instead. Every later Read returns the failure
+// again. An attempt that delivered bytes counts as [Progress], and its retry costs
+// no budget.
 //
 // open's context lasts until its source is closed. [Policy.AttemptTimeout] bounds
 // open and each Read of the source, but not the time between reads. On that
 // timeout, at the end of ctx, and on Close, the source's context ends and the
-// source is closed, which frees a Read that is blocked.
+// source is closed, which frees a Read that is blocked. A source's Close is waited
+// for, but no longer than ctx and AttemptTimeout allow.
 //
 // The reader's whole life is one call, with one OnDone. Close may be called from
 // any goroutine. It ends a wait, counts as a success, and returns nil.
@@ -32,80 +37,83 @@ func NewReader(ctx context.Context, p Policy,
 	open func(ctx context.Context, offset int64) (io.ReadCloser, error),
 ) (io.ReadCloser, error) {
 	r := &reader{open: open}
-	if !r.call.begin(ctx, &p) {
-		return nil, r.call.end()
+	r.life, r.stop = context.WithCancel(ctx)
+	r.call.closed = r.life.Done()
+	if r.call.begin(ctx, &p) {
+		r.reopen()
+	} else {
+		r.fail()
 	}
-	r.start()
-	if r.reopen(); r.err != nil {
+	if r.err != nil {
 		return nil, r.err
 	}
+	r.consumerBegins()
 	return r, nil
-}
-
-// adopt is NewReader for a source that is open already: see step.Loop.
-func adopt(ctx context.Context, p Policy, first io.ReadCloser,
-	open func(context.Context, int64) (io.ReadCloser, error),
-) io.ReadCloser {
-	r := &reader{open: open, adopted: true}
-	r.call.bind(ctx, &p)
-	r.start()
-	_ = r.use(first, r.call.nextScope(r.life)) // if ctx has ended, the first Read says so
-	return r
 }
 
 var (
 	errReaderClosed = fmt.Errorf("retry: Read after Close: %w", fs.ErrClosed)
 	errNoSource     = errors.New("retry: open returned neither a source nor an error")
-	errNotTheEnd    = errors.New("retry: the source failed before its end")
 )
 
 type reader struct {
-	open    func(context.Context, int64) (io.ReadCloser, error)
-	adopted bool
-	life    context.Context // ends with the call's context, or on Close
-	stop    context.CancelFunc
-	closed  atomic.Bool
+	open   func(context.Context, int64) (io.ReadCloser, error)
+	life   context.Context // ends with the call's context, or on Close
+	stop   context.CancelFunc
+	closed atomic.Bool
 
-	mu     sync.Mutex // held through a Read
-	call   call
-	source *source // nil between attempts, when call.last says how the last one ended
-	offset int64
-	err    error // set once the call has ended
+	mu          sync.Mutex // held through a Read
+	call        call
+	source      *source // nil between attempts, when call.last says how the last one ended
+	offset      int64
+	alreadyOpen bool      // the source is a step.AlreadyOpen, and has not broken
+	idleSince   time.Time // when the consumer last got control; kept only for MaxElapsed
+	err         error     // set once the call has ended
 }
 
-// A source is what one attempt reads.
+// A source is what one attempt reads. It is closed when its scope ends.
 type source struct {
 	io.Reader
 	scope    *step.Scope
-	close    func() // ends scope, and waits until the source has been closed
+	closed   chan struct{}
 	openedAt int64
-}
-
-func (r *reader) start() {
-	r.life, r.stop = context.WithCancel(r.call.ctx)
-	r.call.closed = r.life.Done()
 }
 
 func (r *reader) Read(p []byte) (n int, err error) {
 	r.mu.Lock()
 	defer r.endIfClosed()
 	defer r.mu.Unlock()
+	r.consumerEnds()
+	defer r.consumerBegins()
 	for r.err == nil {
 		switch {
 		case r.closed.Load():
-			r.end(success, errReaderClosed)
+			r.succeed(errReaderClosed)
 		case len(p) == 0:
 			return 0, nil
 		case r.source == nil:
 			r.reopen()
 		default:
-			// Bytes that came with a failure are delivered before its retry.
-			if n = r.readSource(p); n > 0 || r.source != nil {
+			n = r.readSource(p)
+			if n > 0 || r.source != nil { // bytes that came with a failure are delivered before its retry
 				return n, r.err
 			}
 		}
 	}
 	return 0, r.err
+}
+
+// consumerBegins and consumerEnds keep the time between reads out of MaxElapsed.
+func (r *reader) consumerBegins() {
+	if r.call.policy.MaxElapsed > 0 {
+		r.idleSince = time.Now()
+	}
+}
+
+func (r *reader) consumerEnds() {
+	if r.call.policy.MaxElapsed > 0 {
+		r.call.lastProgress += time.Since(r.idleSince)
+	}
 }
 
 func (r *reader) readSource(p []byte) (n int) {
@@ -115,18 +123,24 @@ func (r *reader) readSource(p []byte) (n int) {
 		s.scope.Restart()
 		n, err = s.Read(p)
 		r.offset += int64(n)
-		if ended := s.scope.Pause(); ended != nil && (err == nil || err == io.EOF) {
-			err = ended // an EOF may only be its answer to being closed
+		switch ended := s.scope.Pause(); err {
+		case nil:
+			err = ended
+		case io.EOF:
+			// It may only be the source's answer to being closed, or to the end of a
+			// context that has not yet told scope.
+			err = cmp.Or(ended, r.call.deadline.Err(r.call.ctx), err)
 		}
 	}
 	switch err {
 	case nil:
 	case io.EOF:
-		r.end(success, io.EOF)
+		r.succeed(io.EOF)
 	default:
-		s.close()
-		r.source = nil
-		if r.assess(err, s.scope); r.offset > s.openedAt {
+		r.alreadyOpen = false
+		r.closeSource(r.life)
+		r.call.classify(&r.call.last, err, s.scope)
+		if r.offset > s.openedAt {
 			r.call.last.advanced()
 		}
 	}
@@ -139,67 +153,74 @@ func (r *reader) reopen() {
 		more := !r.closed.Load() && (r.call.attempt == 0 || r.call.again())
 		switch {
 		case r.closed.Load():
-			r.end(success, errReaderClosed)
+			r.succeed(errReaderClosed)
 		case more:
 			r.openOnce()
 		default:
-			r.end(r.call.last, r.call.last.err)
+			r.fail()
 		}
 	}
 }
 
 func (r *reader) openOnce() {
-	scope := r.call.nextScope(r.life)
+	scope := r.call.startLastingAttempt(r.life)
 	defer func() {
 		if r.source == nil {
 			scope.Close()
 		}
 	}()
-	switch opened, err := r.open(scope, r.offset); {
+	opened, err := r.open(scope, r.offset)
+	ended := scope.Pause()
+	switch {
 	case err != nil:
-		_ = scope.Pause()
-		r.assess(err, scope)
 	case opened == nil:
-		r.assess(Permanent(errNoSource), scope)
+		err = Permanent(errNoSource)
 	default:
-		if err := r.use(opened, scope); err != nil { // too late
-			r.source.close()
-			r.source = nil
-			r.assess(err, scope)
-		}
+		r.use(opened, scope)
+		err = ended
+	}
+	if err != nil {
+		r.closeSource(r.life)
+		r.call.classify(&r.call.last, err, scope)
 	}
 }
 
-// use makes opened the source, to be closed when scope ends. It returns scope's error.
-func (r *reader) use(opened io.ReadCloser, scope *step.Scope) error {
-	closeOnce := sync.OnceFunc(func() { _ = opened.Close() })
-	unwatch := context.AfterFunc(scope, closeOnce)
-	r.source = &source{Reader: opened, scope: scope, openedAt: r.offset, close: func() {
-		unwatch()
-		scope.Close()
-		closeOnce()
-	}}
-	return scope.Pause()
+// use makes opened the source.
+func (r *reader) use(opened io.ReadCloser, scope *step.Scope) {
+	_, r.alreadyOpen = opened.(step.AlreadyOpen)
+	closed := make(chan struct{})
+	context.AfterFunc(scope, func() {
+		defer close(closed)
+		_ = opened.Close()
+	})
+	r.source = &source{Reader: opened, scope: scope, closed: closed, openedAt: r.offset}
 }
 
-func (r *reader) assess(err error, scope *step.Scope) {
-	last := &r.call.last
-	if r.call.assess(last, err, scope); last.err == io.EOF {
-		last.err = explain(errNotTheEnd, last.err)
-	}
-}
-
-// end ends the call with o. Every later Read returns err.
-func (r *reader) end(o outcome, err error) {
+// closeSource closes the source if there is one, and waits for that while ctx lasts.
+func (r *reader) closeSource(ctx context.Context) {
 	if r.source != nil {
-		r.source.close()
+		r.source.scope.Close()
+		ctxend.Await(ctx, r.source.closed, r.call.policy.AttemptTimeout)
 		r.source = nil
 	}
+}
+
+// succeed ends the call. Every later Read returns err.
+func (r *reader) succeed(err error) {
+	r.closeSource(r.call.ctx)
 	r.stop()
-	r.call.last, r.err = o, err
-	if unbroken := r.call.attempt == 1 && o.err == nil; !r.adopted || !unbroken {
+	r.call.last, r.err = success, err
+	if !r.alreadyOpen {
 		_ = r.call.end()
 	}
+}
+
+// fail ends the call with its last outcome, which every later Read returns.
+func (r *reader) fail() {
+	r.stop()
+	r.call.last.err = withoutEOF(r.call.last.err)
+	r.err = r.call.last.err // so that the call has ended even if a hook panics
+	r.err = r.call.end()
 }
 
 // Close does not wait for a Read that is under way, which ends the call itself.
@@ -210,11 +231,15 @@ func (r *reader) Close() error {
 	return nil
 }
 
+// endIfClosed is called by Close after it has set closed, and by Read after it has
+// unlocked. If TryLock fails, a Read holds the lock, and will come here later and
+// see closed. So one of them ends the call, and Close never waits for a Read, which
+// it must not, since a hook inside that Read may be what calls it.
 func (r *reader) endIfClosed() {
 	if r.closed.Load() && r.mu.TryLock() {
 		defer r.mu.Unlock()
 		if r.err == nil {
-			r.end(success, errReaderClosed)
+			r.succeed(errReaderClosed)
 		}
 	}
 }

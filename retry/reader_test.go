@@ -129,7 +129,8 @@ func TestAFailureIsNeverAPlainEOFAndIsRepeated(t *testing.T) {
 			return all.add(ctx, func(*fakeSource, []byte) (int, error) { return 1, errA }), nil
 		})
 		_, err := io.ReadAll(r)
-		testutil.Matches(t, err, io.EOF)
+		testutil.Matches(t, err, io.ErrUnexpectedEOF)
+		testutil.Misses(t, err, io.EOF)
 		testutil.OK(t, r.Close())
 		_, again := r.Read(make([]byte, 1))
 		testutil.Equal(t, name, again, err)

@@ -5,11 +5,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Settings is a policy whose numbers can be read from text: from a flag, an
-// environment variable, or one string in a JSON or YAML file. Code sets the
-// matchers and the hooks, and an operator changes the numbers:
+// environment variable, or one string in a file. [Settings.SetMap] reads them from
+// a mapping. Code sets the matchers and the hooks, and an operator changes the numbers:
 //
 //	attempts=5 base=200ms max=10s attempt-timeout=2s
 //
@@ -38,15 +39,33 @@ type Settings struct{ Policy }
 // Set applies text to s, and makes *Settings a [flag.Value]. An error matches
 // [ErrInvalidPolicy], quotes the setting at fault, and leaves s unchanged.
 func (s *Settings) Set(text string) error {
-	d := draft{Policy: s.Policy}
-	d.exponential, _ = backoffAs[Exponential](s.Backoff)
+	d := s.draft()
 	for _, setting := range splitSettings(text) {
-		if err := d.apply(setting); err != nil {
-			return fmt.Errorf("%s: %w: setting %q: %w", prefix(s.Name), ErrInvalidPolicy, setting, err)
+		if err := d.applyText(setting); err != nil {
+			return s.refuse(setting, err)
 		}
 	}
 	s.Policy = d.Policy
 	return nil
+}
+
+// Type returns "retry". With Set and String it makes *Settings a flag for pflag and cobra.
+func (s *Settings) Type() string { return "retry" }
+
+func (s *Settings) draft() draft {
+	exponential, _ := backoffAs[Exponential](s.Backoff)
+	return draft{Policy: s.Policy, exponential: exponential}
+}
+
+// mostQuoted is how many characters of a bad setting its error quotes.
+const mostQuoted = 100
+
+func (s *Settings) refuse(setting string, why error) error {
+	quoted := fmt.Sprintf("%.*q", mostQuoted, setting)
+	if utf8.RuneCountInString(setting) > mostQuoted {
+		quoted += "..."
+	}
+	return fmt.Errorf("%s: %w: setting %s: %w", prefix(s.Name), ErrInvalidPolicy, quoted, why)
 }
 
 // UnmarshalText is [Settings.Set].
@@ -72,7 +91,7 @@ func (s Settings) String() string {
 		addDuration("base", e.Base)
 		addDuration("max", e.Max)
 		add("factor", e.Factor != 0, strconv.FormatFloat(e.Factor, 'g', -1, 64))
-		if e.Jitter.sound() { // a zero Exponential still differs from none, for which an adapter has its own
+		if e.Jitter.valid() { // a zero Exponential still differs from none, for which an adapter has its own
 			add("jitter", e.Jitter != FullJitter || e == Exponential{}, jitterNames[e.Jitter])
 		}
 	}

@@ -32,7 +32,7 @@ func splitSettings(text string) (settings []string) {
 	return settings
 }
 
-// A draft is a policy that Set is part of the way through changing.
+// A draft is a policy that Set or SetMap is part of the way through changing.
 type draft struct {
 	Policy
 	exponential            Exponential
@@ -41,13 +41,22 @@ type draft struct {
 
 var ignoredInKeys = strings.NewReplacer("-", "", "_", "")
 
-func (d *draft) apply(setting string) (err error) {
-	key, value, ok := strings.Cut(strings.ToLower(setting), "=")
+// normalKey returns the one spelling of a key that apply knows.
+func normalKey(key string) string {
+	return ignoredInKeys.Replace(strings.ToLower(strings.TrimSpace(key)))
+}
+
+func (d *draft) applyText(setting string) error {
+	key, value, ok := strings.Cut(setting, "=")
 	if !ok {
 		return errors.New("want key=value, such as attempts=5")
 	}
-	value = strings.TrimSpace(value)
-	switch key = ignoredInKeys.Replace(strings.TrimSpace(key)); key {
+	return d.apply(normalKey(key), value)
+}
+
+func (d *draft) apply(key, value string) (err error) {
+	value = strings.ToLower(strings.TrimSpace(value))
+	switch key {
 	case "attempts":
 		d.Attempts, err = parseAttempts(value)
 	case "attempttimeout":
@@ -78,11 +87,13 @@ func (e *Exponential) apply(key, value string) (err error) {
 	case "max":
 		e.Max, err = parseDuration(value, 1)
 	case "factor":
-		if e.Factor, err = strconv.ParseFloat(value, 64); err != nil || e.Factor == 0 || !soundFactor(e.Factor) {
+		e.Factor, err = strconv.ParseFloat(value, 64)
+		if err != nil || e.Factor == 0 || !validFactor(e.Factor) {
 			return errors.New("want a number of 1 or more, such as 1.5")
 		}
 	case "jitter":
-		if e.Jitter = Jitter(slices.Index(jitterNames, value)); !e.Jitter.sound() {
+		e.Jitter = Jitter(slices.Index(jitterNames, value))
+		if !e.Jitter.valid() {
 			return errors.New("want full, equal or none")
 		}
 	}

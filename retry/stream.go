@@ -1,10 +1,12 @@
 package retry
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"iter"
+	"sync"
 
+	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -25,22 +27,33 @@ import (
 //
 // A failure is final if resuming would repeat an item: that is, if an item has
 // been sent and the cursor is what it was just before the last item, or is back
-// at from. So a source with no cursor, struct{}, is retried only until its first
-// item. Cursors are compared with ==, so use values and not pointers.
+// where the stream or the attempt began. So a source with no cursor, struct{}, is
+// retried only until its first item.
+//
+// Cursors are compared by their method Equal(C) bool if they have one, as
+// [time.Time] does, and otherwise with ==. So use values and not pointers, and
+// give an Equal to a struct that holds a time. A cursor that is unequal to itself
+// never counts as moved, and one that cannot be compared makes a failure final.
 func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 	fn func(ctx context.Context, from C, feed *Feed[T, C]) error,
 ) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var c call
-		place := &place[C]{at: from}
+		place := &place[C]{at: from, from: from}
 		for more := c.begin(ctx, &p); more; more = c.again() {
-			start := place.at
-			feed := &Feed[T, C]{scope: c.nextScope(ctx), place: place, yield: yield}
-			err := feed.run(fn)
-			if _, vetoed := err.(*step.Veto); err != nil && !vetoed && place.wouldRepeat(from) {
-				err = &step.Veto{Why: errWouldRepeat, Err: err}
+			place.startAttempt()
+			feed := &Feed[T, C]{scope: c.startLastingAttempt(ctx), place: place, yield: yield}
+			err := feed.run(ctx, fn)
+			if err == nil {
+				c.last = success
+				break
 			}
-			if c.assess(&c.last, err, feed.scope); place.at != start {
+			advanced, whyNot := place.afterFailure()
+			if whyNot != nil {
+				err = &step.Veto{Why: whyNot, Err: err}
+			}
+			c.classify(&c.last, err, feed.scope)
+			if advanced {
 				c.last.advanced()
 			}
 		}
@@ -51,34 +64,30 @@ func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 	}
 }
 
-var errWouldRepeat = errors.New("retry: the stream cannot be resumed, since its cursor would repeat an item")
-
-// A place is how far a stream has got, through all its attempts.
-type place[C comparable] struct {
-	at     C
-	before C // at, just before the last item
-	sent   bool
-}
-
-func (p *place[C]) wouldRepeat(from C) bool { return p.sent && (p.at == p.before || p.at == from) }
-
-// Feed takes the items of one attempt of a [Stream]. Its methods must not be
-// called from two goroutines at once, and do nothing once the attempt has ended.
+// Feed takes the items of one attempt of a [Stream]. Its methods may be called
+// from any goroutine, but not from two at once, and do nothing once the attempt
+// has ended. If fn returns during a Send, the attempt ends when that Send does.
 type Feed[T any, C comparable] struct {
 	scope   *step.Scope
 	place   *place[C]
 	yield   func(T, error) bool
 	stopped bool // by the consumer
+
+	// Send and Skip hold inUse as readers, so that a Skip may happen inside a Send.
+	// The end of the attempt takes it as the writer.
+	inUse sync.RWMutex
 }
 
 // Send runs the consumer's loop body on item. next is the cursor at which to
 // resume after item; where several items share a cursor, pass the old one until
 // the last of them. If Send returns false, fn must stop and return.
 func (f *Feed[T, C]) Send(item T, next C) bool {
+	f.inUse.RLock()
+	defer f.inUse.RUnlock()
 	if f.scope.Pause() != nil {
 		return false
 	}
-	*f.place = place[C]{at: next, before: f.place.at, sent: true}
+	f.place.send(next)
 	if !f.yield(item, nil) {
 		f.stopped = true
 		f.scope.Close()
@@ -91,6 +100,8 @@ func (f *Feed[T, C]) Send(item T, next C) bool {
 // Skip moves the cursor without an item, for a bookmark or an empty page. With
 // the current cursor it is a heartbeat, which only restarts AttemptTimeout.
 func (f *Feed[T, C]) Skip(next C) {
+	f.inUse.RLock()
+	defer f.inUse.RUnlock()
 	if f.scope.Pause() == nil {
 		f.place.at = next
 		f.scope.Restart()
@@ -99,14 +110,19 @@ func (f *Feed[T, C]) Skip(next C) {
 
 // run makes the attempt, and returns nil only if the stream is at its end or
 // the consumer wants no more.
-func (f *Feed[T, C]) run(fn func(context.Context, C, *Feed[T, C]) error) error {
-	defer f.scope.Close()
-	err := fn(f.scope, f.place.at, f)
-	switch ended := f.scope.Pause(); {
-	case f.stopped:
-		return nil
-	case err == nil:
-		return ended
-	}
-	return err
+func (f *Feed[T, C]) run(ctx context.Context, fn func(context.Context, C, *Feed[T, C]) error) (err error) {
+	defer func() { // after a panic too, so that no Send outlives the consumer's loop
+		f.inUse.Lock()
+		defer f.inUse.Unlock()
+		// ctx tells its children one by one, so fn's source may have heard before scope.
+		ended := cmp.Or(f.scope.Pause(), ctxend.Err(ctx))
+		f.scope.Close()
+		switch {
+		case f.stopped:
+			err = nil
+		case err == nil:
+			err = ended
+		}
+	}()
+	return fn(f.scope, f.place.at, f)
 }

@@ -61,7 +61,7 @@ type timeouter interface {
 func isTimeout(err error) bool {
 	return holds(err, func(e timeouter) bool {
 		switch e.(type) {
-		case *Error, *explained, *url.Error, *net.OpError, *fs.PathError, *os.SyscallError:
+		case *Error, *url.Error, *net.OpError, *fs.PathError, *os.SyscallError:
 			return false
 		}
 		return e.Timeout()

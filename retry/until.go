@@ -16,10 +16,11 @@ func Until[T any](ctx context.Context, p Policy, done func(T) bool, fn func(cont
 	var c call
 	defer c.release()
 	for more := c.begin(ctx, &p); more; more = c.again() {
-		if v, err = fn(c.nextContext()); err == nil && !done(v) {
-			c.last = outcome{err: ErrNotDone, reason: c.deadline.Err(ctx), notDone: true, free: true}
+		v, err = fn(c.startAttempt())
+		if err == nil && !done(v) {
+			c.last = outcome{err: ErrNotDone, reason: c.deadline.Err(ctx), notDone: true, costsNoBudget: true}
 		} else {
-			c.assess(&c.last, err, nil)
+			c.classify(&c.last, err, nil)
 		}
 	}
 	return v, c.end()

@@ -13,14 +13,14 @@ import (
 // Invalid are a negative count or duration, NaN or Inf, a non-zero Factor below
 // 1, an unknown [Jitter], an empty [Schedule] and a nil [BackoffFunc].
 func (p Policy) Validate() error {
-	if f := p.flaw(); f != nil {
+	if f := p.validate(); f != nil {
 		return f.in(p.Name)
 	}
 	return nil
 }
 
-// flaw returns the first thing that is wrong with p, or nil.
-func (p *Policy) flaw() *flaw {
+// validate returns the first thing that is wrong with p, or nil.
+func (p *Policy) validate() *fieldError {
 	switch {
 	case p.Attempts < 0:
 		return negative("Attempts", p.Attempts)
@@ -30,8 +30,8 @@ func (p *Policy) flaw() *flaw {
 		return negative("MaxElapsed", p.MaxElapsed)
 	case p.MaxRetryAfter < 0:
 		return negative("MaxRetryAfter", p.MaxRetryAfter)
-	case !p.Budget.sound():
-		return budgetFlaw(p.Budget)
+	case !p.Budget.valid():
+		return checkBudget(p.Budget)
 	}
 	if f := checkRules(p.Rules); f != nil {
 		return f
@@ -39,24 +39,25 @@ func (p *Policy) flaw() *flaw {
 	return checkBackoff(p.Backoff)
 }
 
-// usual reports whether p is quiet, valid and of the usual kind. It saves over a
-// third of a first try's time beside flaw, as long as all that it calls is inlined.
-func (p *Policy) usual() bool {
-	if !p.quiet() || p.Attempts < 0 || p.MaxRetryAfter < 0 || len(p.Rules) > 0 || !p.Budget.sound() {
+// plain reports whether p is valid, with no hooks, time limits or rules, and with
+// an Exponential or Constant backoff. It saves over a third of a first try's time
+// beside validate, as long as all that it calls is inlined.
+func (p *Policy) plain() bool {
+	if !p.unobserved() || p.Attempts < 0 || p.MaxRetryAfter < 0 || len(p.Rules) > 0 || !p.Budget.valid() {
 		return false
 	}
 	if e, ok := p.Backoff.(Exponential); ok {
-		return e.Base|e.Max >= 0 && soundFactor(e.Factor) && e.Jitter.sound()
+		return e.Base|e.Max >= 0 && validFactor(e.Factor) && e.Jitter.valid()
 	}
 	c, ok := p.Backoff.(Constant)
 	return ok && c >= 0 || p.Backoff == nil
 }
 
-func (b *Budget) sound() bool {
+func (b *Budget) valid() bool {
 	return b == nil || finite(b.Ratio) && finite(b.PerSecond) && b.Burst >= 0
 }
 
-func budgetFlaw(b *Budget) *flaw {
+func checkBudget(b *Budget) *fieldError {
 	switch {
 	case !finite(b.Ratio):
 		return bad("Budget.Ratio", b.Ratio, "finite")
@@ -66,8 +67,8 @@ func budgetFlaw(b *Budget) *flaw {
 	return negative("Budget.Burst", b.Burst)
 }
 
-// flaw returns the first thing that is wrong with h, which may be nil.
-func (h *Hedge) flaw() *flaw {
+// validate returns the first thing that is wrong with h, which may be nil.
+func (h *Hedge) validate() *fieldError {
 	switch {
 	case h == nil:
 	case h.After < 0:
@@ -78,7 +79,7 @@ func (h *Hedge) flaw() *flaw {
 	return nil
 }
 
-func checkRules(rules []Rule) *flaw {
+func checkRules(rules []Rule) *fieldError {
 	for i, rule := range rules {
 		f := checkBackoff(rule.Backoff)
 		if rule.Attempts < 0 {
@@ -92,7 +93,7 @@ func checkRules(rules []Rule) *flaw {
 	return nil
 }
 
-func checkBackoff(b Backoff) *flaw {
+func checkBackoff(b Backoff) *fieldError {
 	switch b := b.(type) {
 	case Constant:
 		if b < 0 {
@@ -118,31 +119,31 @@ func checkBackoff(b Backoff) *flaw {
 	return nil
 }
 
-func checkPointer[B Backoff](b *B) *flaw {
+func checkPointer[B Backoff](b *B) *fieldError {
 	if b == nil {
 		return bad("Backoff", fmt.Sprintf("a nil %T", b), "a backoff")
 	}
 	return checkBackoff(*b)
 }
 
-func checkExponential(e Exponential) *flaw {
+func checkExponential(e Exponential) *fieldError {
 	switch {
 	case e.Base < 0:
 		return negative("Backoff.Base", e.Base)
 	case e.Max < 0:
 		return negative("Backoff.Max", e.Max)
-	case !soundFactor(e.Factor):
+	case !validFactor(e.Factor):
 		return bad("Backoff.Factor", e.Factor, "0, or finite and at least 1")
-	case !e.Jitter.sound():
+	case !e.Jitter.valid():
 		return bad("Backoff.Jitter", e.Jitter, "FullJitter, EqualJitter or NoJitter")
 	}
 	return nil
 }
 
-func soundFactor(f float64) bool { return f == 0 || f >= 1 && finite(f) }
-func (j Jitter) sound() bool     { return FullJitter <= j && j <= NoJitter }
+func validFactor(f float64) bool { return f == 0 || f >= 1 && finite(f) }
+func (j Jitter) valid() bool     { return FullJitter <= j && j <= NoJitter }
 
-func checkSchedule(s Schedule) *flaw {
+func checkSchedule(s Schedule) *fieldError {
 	if len(s) == 0 {
 		return bad("Backoff", "an empty Schedule", "at least one wait")
 	}
@@ -156,17 +157,17 @@ func checkSchedule(s Schedule) *flaw {
 
 func finite(x float64) bool { return !math.IsNaN(x * 0) } // Inf × 0 is NaN
 
-// A flaw is a field of a policy that holds a value it must not.
-type flaw struct{ field, value, want string }
+// A fieldError is a field of a policy that holds a value it must not.
+type fieldError struct{ field, value, want string }
 
-func bad[V any](field string, value V, want string) *flaw {
-	return &flaw{field, fmt.Sprint(value), want}
+func bad[V any](field string, value V, want string) *fieldError {
+	return &fieldError{field, fmt.Sprint(value), want}
 }
 
-func negative[V ~int | ~int64](field string, value V) *flaw {
+func negative[V ~int | ~int64](field string, value V) *fieldError {
 	return bad(field, value, "0 or more")
 }
 
-func (f *flaw) in(policy string) error {
+func (f *fieldError) in(policy string) error {
 	return fmt.Errorf("%s: %w: %s is %s, want %s", prefix(policy), ErrInvalidPolicy, f.field, f.value, f.want)
 }

@@ -10,9 +10,10 @@ import "context"
 // ended, fn is not called and the error says so. fn runs on the caller's
 // goroutine; a panic in it passes through and is not retried.
 func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (v T, err error) {
-	if (p.usual() || p.quiet() && p.flaw() == nil) && ctx.Err() == nil {
-		if v, err = fn(ctx); err == nil {
-			p.Budget.earn()
+	if (p.plain() || p.unobserved() && p.validate() == nil) && ctx.Err() == nil {
+		v, err = fn(ctx)
+		if err == nil {
+			p.Budget.credit()
 			return v, nil
 		}
 	}
@@ -25,9 +26,10 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 
 // Run is [DoValue] for a function that has no result.
 func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err error) {
-	if (p.usual() || p.quiet() && p.flaw() == nil) && ctx.Err() == nil {
-		if err = fn(ctx); err == nil {
-			p.Budget.earn()
+	if (p.plain() || p.unobserved() && p.validate() == nil) && ctx.Err() == nil {
+		err = fn(ctx)
+		if err == nil {
+			p.Budget.credit()
 			return nil
 		}
 	}
@@ -47,13 +49,13 @@ func (p *Policy) repeat(ctx context.Context, failed error, fn func(ctx context.C
 	} else {
 		c.bind(ctx, p)
 		c.attempt = 1
-		c.assess(&c.last, failed, nil)
+		c.classify(&c.last, failed, nil)
 		more = c.again()
 	}
 	for ; more; more = c.again() {
-		ctx := c.nextContext()
+		ctx := c.startAttempt()
 		err := fn(ctx, c.attempt)
-		c.assess(&c.last, err, nil)
+		c.classify(&c.last, err, nil)
 	}
 	return c.end()
 }

@@ -55,8 +55,17 @@ func Text(match func(message string) bool) retry.Matcher {
 	})
 }
 
-// Loop is the part of package retry that is for adapters only.
-var Loop = step.Lent.(step.Loop[retry.Policy, *retry.Hedge])
-
 // Explain returns err with a note before its message. It matches both.
-func Explain(note, err error) error { return Loop.Explain(note, err) }
+func Explain(note, err error) error {
+	return &step.Explained{Why: note, Err: err, IsTimeout: IsTimeout(err)}
+}
+
+// IsTimeout reports whether there is a timeout anywhere in err's tree.
+func IsTimeout(err error) bool { return (&retry.Error{Last: err}).Timeout() }
+
+// The signal by which a server says that it has retried already, as an HTTP
+// header and as a gRPC trailer.
+const (
+	SignalHeader  = "Retries-Exhausted"
+	SignalTrailer = "retries-exhausted"
+)

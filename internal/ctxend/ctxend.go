@@ -1,4 +1,4 @@
-// Package ctxend tells whether a context has ended.
+// Package ctxend tells whether a context has ended, and stops waiting when it has.
 package ctxend
 
 import (
@@ -24,6 +24,9 @@ func DeadlineOf(ctx context.Context) (d Deadline) {
 	d.at, d.set = ctx.Deadline()
 	return d
 }
+
+// IsSet reports whether the context has a deadline.
+func (d *Deadline) IsSet() bool { return d.set }
 
 // Within reports whether a wait that begins now would reach the deadline.
 func (d *Deadline) Within(wait time.Duration) bool {

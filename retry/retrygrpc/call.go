@@ -3,15 +3,12 @@ package retrygrpc
 import (
 	"context"
 	"strconv"
-	"time"
+	"sync/atomic"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/status"
 
-	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -27,6 +24,10 @@ type call struct {
 	hedge    *retry.Hedge
 	opts     []grpc.CallOption // the caller's, as given
 	onFinish []func(error)     // gRPC calls each once for an RPC, so we call them after the last attempt
+
+	notIdempotent bool
+	ownPolicy     bool // the caller gave WithPolicy
+	retriedAbove  bool // an interceptor of ours further out has acted on WithPolicy
 }
 
 func newCall(p retry.Policy, opts []grpc.CallOption) call {
@@ -34,7 +35,11 @@ func newCall(p retry.Policy, opts []grpc.CallOption) call {
 	for _, opt := range opts {
 		switch opt := opt.(type) {
 		case *policyOption:
-			c.policy = opt.policy
+			c.policy, c.ownPolicy = opt.policy, true
+		case retriedAboveOption:
+			c.retriedAbove = true
+		case notIdempotentOption:
+			c.notIdempotent = true
 		case *hedgeOption:
 			c.hedge = opt.hedge
 		case grpc.OnFinishCallOption:
@@ -51,6 +56,7 @@ type attempt struct {
 	header, trailer metadata.MD
 	peer            peer.Peer
 	err             error
+	finished        atomic.Bool // gRPC has called OnFinish; asked for only if the call is not idempotent
 }
 
 // options returns the caller's options for a, with a's own places in them.
@@ -64,6 +70,12 @@ func (c *call) options(a *attempt) []grpc.CallOption {
 		default:
 			opts = append(opts, opt)
 		}
+	}
+	if c.ownPolicy {
+		opts = append(opts, retriedAboveOption{})
+	}
+	if c.notIdempotent {
+		opts = append(opts, a.proofOptions()...)
 	}
 	return append(opts, grpc.Header(&a.header), grpc.Trailer(&a.trailer))
 }
@@ -93,44 +105,4 @@ func numbered(ctx context.Context, n int) context.Context {
 	}
 	outgoing.Set(previousAttemptsKey, strconv.Itoa(n-1))
 	return metadata.NewOutgoingContext(ctx, outgoing)
-}
-
-// judge returns a's error, as a veto if response headers have arrived, which
-// commits a unary RPC.
-func (a *attempt) judge() error {
-	if a.err != nil && a.header != nil {
-		return &step.Veto{Err: a.err}
-	}
-	return judge(a.err, a.trailer)
-}
-
-// judge returns err with what the server said of its retry: a veto, or a wait.
-func judge(err error, trailer metadata.MD) error {
-	if err == nil {
-		return nil
-	}
-	wait, allowed := pushback(trailer)
-	if !allowed {
-		return &step.Veto{Err: err}
-	}
-	for _, detail := range status.Convert(err).Details() {
-		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			wait = max(wait, info.GetRetryDelay().AsDuration())
-		}
-	}
-	if wait > 0 {
-		err = retry.After(wait, err)
-	}
-	return err
-}
-
-// pushback reads a trailer that must be one 32-bit count of milliseconds.
-// Anything else there means "do not retry".
-func pushback(trailer metadata.MD) (wait time.Duration, allowed bool) {
-	values := trailer.Get(pushbackKey)
-	if len(values) == 0 {
-		return 0, true
-	}
-	ms, err := strconv.ParseInt(values[0], 10, 32)
-	return time.Duration(ms) * time.Millisecond, err == nil && ms >= 0 && len(values) == 1
 }

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/retrykit/retrykit/retry"
 )
@@ -14,8 +15,8 @@ import (
 //
 // Each copy has its own reply. The caller's reply, and its [grpc.Header],
 // [grpc.Trailer] and [grpc.Peer], get the winner's. A reply that is not a protobuf
-// message is not hedged. Nor is a call whose policy has Attempts: 1, which is how
-// a write is protected, so the option may be set for a whole connection.
+// message is not hedged. Nor is a call that has [NotIdempotent], or whose policy
+// has Attempts: 1, so the option may be set for a whole connection.
 func WithHedge(h *retry.Hedge) grpc.CallOption { return &hedgeOption{hedge: h} }
 
 type hedgeOption struct {
@@ -28,14 +29,23 @@ func (c *call) hedged(ctx context.Context, reply proto.Message, invoke func(cont
 	kind := reply.ProtoReflect().Type()
 	last, err := retry.Hedged(ctx, c.policy, c.hedge, func(ctx context.Context, n int) (*attempt, error) {
 		a := invoke(ctx, n, kind.New().Interface())
-		return a, a.judge()
+		return a, c.judge(a)
 	})
 	if last != nil {
 		c.report(last)
 	}
 	if err == nil {
-		proto.Reset(reply)
-		proto.Merge(reply, last.reply.(proto.Message))
+		moveInto(reply.ProtoReflect(), last.reply.(proto.Message).ProtoReflect())
 	}
 	return last, err
+}
+
+// moveInto gives dst exactly the fields of src. proto.Merge would drop a -0.0.
+func moveInto(dst, src protoreflect.Message) {
+	proto.Reset(dst.Interface())
+	src.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		dst.Set(field, value)
+		return true
+	})
+	dst.SetUnknown(src.GetUnknown())
 }

@@ -10,7 +10,9 @@
 //
 // Every method is taken to be idempotent: Unavailable and a timeout both leave
 // open whether the server ran the call. Call a method that is not idempotent
-// with [WithPolicy] and Attempts: 1.
+// with [NotIdempotent].
+//
+// On a server, [UnaryServerInterceptor] tells callers when it has retried already.
 //
 // It is a module of its own, so that users of retry do not download gRPC.
 package retrygrpc
@@ -30,19 +32,23 @@ import (
 
 var defaults = adapter.Defaults{
 	Attempts:      4,
-	If:            retry.Any(Codes(codes.Unavailable), retry.Is(retry.ErrAttemptTimeout)),
+	If:            retry.Any(Codes(codes.Unavailable), retry.Is(retry.ErrAttemptTimeout), retry.As[*cutError]()),
 	MaxRetryAfter: time.Minute,
 }
 
 // UnaryClientInterceptor retries calls under p.
 //
 // Zero fields of p take these values: 4 attempts (unless MaxElapsed is set),
-// Unavailable or [retry.ErrAttemptTimeout] as If, a MaxRetryAfter of 1 minute,
-// and the full method as Name.
+// a MaxRetryAfter of 1 minute, and the full method as Name. The default If matches
+// Unavailable, [retry.ErrAttemptTimeout], and a stream that a proxy or the server
+// has reset. gRPC reports that as Internal or Canceled; here it also matches
+// [io.ErrUnexpectedEOF].
 //
 // The server's pushback and RetryInfo act as [retry.After]. Whatever If says, a
 // call is not retried after a negative or malformed pushback, or once response
-// headers have arrived, as they have if the handler set one and then failed.
+// headers have arrived, as they have if the handler set one and then failed. On
+// the signal of [UnaryServerInterceptor] it gives up with [retry.ErrAlreadyRetried],
+// unless its attempts are unlimited: then it ignores the signal and its pushback.
 //
 // status.FromError of the result gives the last attempt's code, message and
 // details unchanged, or the context's code if the context ended. An invalid
@@ -50,6 +56,9 @@ var defaults = adapter.Defaults{
 func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 		c := newCall(p, opts)
+		if c.retriedAbove {
+			return invoker(ctx, method, req, reply, cc, opts...)
+		}
 		defaults.Fill(&c.policy)
 		c.policy.Name = cmp.Or(c.policy.Name, method)
 
@@ -61,13 +70,13 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 
 		var last *attempt
 		var err error
-		if message, ok := reply.(proto.Message); ok && c.hedge != nil && c.policy.Attempts != 1 {
+		if message, ok := reply.(proto.Message); ok && c.hedge != nil && c.policy.Attempts != 1 && !c.notIdempotent {
 			last, err = c.hedged(ctx, message, invoke)
 		} else {
 			last, err = retry.Do(ctx, c.policy, func(ctx context.Context, n int) (*attempt, bool, error) {
 				a := invoke(ctx, n, reply)
 				c.report(a)
-				return a, true, a.judge()
+				return a, true, c.judge(a)
 			})
 		}
 		var lastErr error
@@ -83,10 +92,14 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 }
 
 // WithPolicy replaces the interceptor's whole policy for one call. Its zero
-// fields take the package's defaults, not the interceptor's values.
+// fields take the package's defaults, not the interceptor's values. Where two of
+// our interceptors are chained, the outer one applies it and the inner one does nothing.
 func WithPolicy(p retry.Policy) grpc.CallOption { return &policyOption{policy: p} }
 
 type policyOption struct {
 	grpc.EmptyCallOption
 	policy retry.Policy
 }
+
+// retriedAboveOption takes a policyOption's place in each attempt.
+type retriedAboveOption struct{ grpc.EmptyCallOption }

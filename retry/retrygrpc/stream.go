@@ -6,7 +6,6 @@ import (
 	"iter"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -33,11 +32,8 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 			if err == nil {
 				trailer, err = relay(ctx, stream, at, advance, feed)
 			}
-			if ctx.Err() == context.DeadlineExceeded && status.Code(err) == codes.Canceled {
-				err = status.FromContextError(ctx.Err()).Err() // gRPC takes our idle timeout for a cancel
-			}
 			last = err
-			return judge(err, trailer)
+			return withSignal(trailer, judge(err, trailer))
 		}
 		for m, err := range retry.Stream(ctx, p, from, attempt) {
 			if !yield(m, withStatus(ctx, err, last)) {
@@ -61,7 +57,8 @@ func relay[T any, C comparable](ctx context.Context, stream grpc.ServerStreaming
 			return stream.Trailer(), err
 		}
 		var deliver bool
-		if at, deliver = advance(at, m); deliver {
+		at, deliver = advance(at, m)
+		if deliver {
 			feed.Send(m, at) // if it is false, ctx has ended
 		} else {
 			feed.Skip(at)

@@ -3,6 +3,7 @@ package retryhttp
 import (
 	"io"
 	"net/http"
+	"sync"
 
 	"github.com/retrykit/retrykit/internal/step"
 )
@@ -13,7 +14,7 @@ func closeWith(body io.ReadCloser, scope *step.Scope) io.ReadCloser {
 		scope.Close()
 		return body
 	}
-	scoped := &scopedBody{body, scope}
+	scoped := &scopedBody{ReadCloser: body, scope: scope}
 	if w, ok := body.(io.Writer); ok {
 		return &upgradedBody{scoped, w}
 	}
@@ -22,12 +23,14 @@ func closeWith(body io.ReadCloser, scope *step.Scope) io.ReadCloser {
 
 type scopedBody struct {
 	io.ReadCloser
-	scope *step.Scope
+	scope     *step.Scope
+	closeOnce sync.Once
 }
 
-func (b *scopedBody) Close() error {
+func (b *scopedBody) Close() (err error) {
 	defer b.scope.Close()
-	return b.ReadCloser.Close()
+	b.closeOnce.Do(func() { err = b.ReadCloser.Close() })
+	return err
 }
 
 // An upgradedBody is the two-way connection that follows a 101.

@@ -5,6 +5,9 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/step"
 )
 
 const (
@@ -12,29 +15,22 @@ const (
 	drainBytes = 256 << 10
 	drainTime  = 100 * time.Millisecond
 
-	// How long a Close is waited for, and how long once the call is cancelled.
-	closeTime  = 100 * time.Millisecond
-	closeGrace = 10 * time.Millisecond
+	closeTime = 100 * time.Millisecond // how long a Close is waited for
 )
 
-// A reply is a response that the loop may discard.
-type reply http.Response
-
-// Drain reads what it can of the body within the bounds. Discard ends a Read
-// that has stalled.
-func (r *reply) Drain(ctx context.Context) {
-	if r.Body == http.NoBody {
+// drain reads what it can of body within the bounds, so that its connection can be
+// used again. discard ends a Read that has stalled.
+func drain(ctx context.Context, body io.Reader) {
+	if body == http.NoBody {
 		return
 	}
 	ctx, done := context.WithTimeout(ctx, drainTime)
-	go func(body io.Reader) {
+	go func() {
 		defer done()
 		_, _ = io.CopyN(io.Discard, body, drainBytes+1) // the extra byte finds the end
-	}(r.Body)
+	}()
 	<-ctx.Done()
 }
-
-func (r *reply) Discard(ctx context.Context) { discard(ctx, r.Body) }
 
 // discard closes body, but does not wait for a Close that blocks, as it can on
 // an HTTP/2 connection whose peer has stopped reading.
@@ -50,17 +46,15 @@ func discard(ctx context.Context, body io.Closer) {
 		defer close(closed)
 		_ = body.Close()
 	}()
-	select {
-	case <-closed:
-	case <-time.After(closeTime):
-	case <-ctx.Done():
-		grace := closeGrace
-		if deadline, ok := ctx.Deadline(); ok {
-			grace = min(grace, time.Until(deadline))
+	ctxend.Await(ctx, closed, closeTime)
+}
+
+// closeIfSuperseded closes the body of a hedged copy's failure as soon as the race
+// has no use for it. It may hold the connection that the other copy waits for.
+func closeIfSuperseded(attempt context.Context, body io.Closer) {
+	context.AfterFunc(attempt, func() {
+		if context.Cause(attempt) == step.ErrSuperseded {
+			_ = body.Close()
 		}
-		select {
-		case <-closed:
-		case <-time.After(grace):
-		}
-	}
+	})
 }

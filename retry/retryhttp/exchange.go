@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/step"
@@ -15,66 +15,142 @@ import (
 // Why a request is not sent again.
 var (
 	errMaybeApplied  = fmt.Errorf("retryhttp: %w: the request is not idempotent and may have been sent", retry.ErrOutcomeUnknown)
+	errOwnDoing      = fmt.Errorf("retryhttp: %w: an earlier send of this write may be why its precondition failed", retry.ErrOutcomeUnknown)
 	errNotIdempotent = errors.New("retryhttp: the request is not idempotent")
 	errNoGetBody     = errors.New("retryhttp: the request has no GetBody to replay its body")
 	errToldNotTo     = errors.New("retryhttp: the server said not to retry")
 )
 
-// Over HTTP/1, net/http lends a connection to the next request as soon as a
-// response with no body has come. If the first request is cancelled just then, as
-// a hedged call's loser may be, the next one fails with that cancel's error.
-var errOthersCancel = fmt.Errorf("retryhttp: another request's cancel closed the connection: %w", net.ErrClosed)
-
 // An exchange is one request, through all its attempts.
 type exchange struct {
-	base       http.RoundTripper
+	*Transport
 	req        *http.Request // the caller's, never changed
 	idempotent bool
-	last       error // of the last attempt that failed; kept only if req has a body
+	keyed      bool // the server is sent an idempotency key
+	hedged     bool
+
+	timedOut atomic.Bool // the last send did
+	doubt    atomic.Bool // an earlier send may have been applied; kept only for a write or a keyed request
+	last     error       // of the last attempt that failed; kept only if req has a body
+
+	// open holds the responses that are neither discarded nor returned yet. Run n
+	// has the place n%2, so the two copies of a race have one each.
+	open [2]*http.Response
 }
 
-// Send sends the request once, and vetoes a retry that would not be safe.
-func (x *exchange) Send(scope *step.Scope, n int) (step.Reply, error) {
-	req, err := x.request(scope, n)
+// run makes the attempts, and returns the last response unless that was discarded.
+func (x *exchange) run() (resp *http.Response, err error) {
+	ctx, p := x.req.Context(), x.Policy
+	defaults.Fill(&p)
+	defer func() { x.discardAllBut(resp) }() // resp is nil if a matcher or a hook panics
+	if x.hedged {
+		resp, err = retry.Hedged(ctx, p, x.Hedge, x.send)
+	} else {
+		resp, err = retry.Do(ctx, p, func(ctx context.Context, n int) (*http.Response, bool, error) {
+			resp, err := x.send(ctx, n)
+			return resp, true, err
+		})
+	}
+	if resp != x.open[0] && resp != x.open[1] {
+		return nil, err
+	}
+	return resp, err
+}
+
+// hold keeps run n's response until the call knows whether it is the last. Its place
+// is free, unless it has the closed response of an earlier race's superseded copy.
+func (x *exchange) hold(n int, resp *http.Response) {
+	if earlier := x.open[n%2]; earlier != nil {
+		discard(x.req.Context(), earlier.Body)
+	}
+	x.open[n%2] = resp
+}
+
+func (x *exchange) discardAllBut(kept *http.Response) {
+	for i, resp := range x.open {
+		x.open[i] = nil
+		if resp != nil && resp != kept {
+			discard(x.req.Context(), resp.Body)
+		}
+	}
+}
+
+// send is run n. It sends the request once, and vetoes a retry that would not be safe.
+func (x *exchange) send(attempt context.Context, n int) (*http.Response, error) {
+	req, err := x.request(n)
 	if err != nil {
-		scope.Close()
 		return nil, &step.Veto{Err: err}
 	}
 	var trace *connTrace
-	if !x.idempotent {
+	if !x.idempotent || x.keyed || isWrite(req) {
 		trace = new(connTrace)
-		req = hideBlankKeys(trace.watch(req))
 	}
-	resp, err := x.untilHeaders(req, scope)
-	if err == nil {
-		if err = CheckStatus(resp); err == nil {
-			return (*reply)(resp), nil
+
+	resp, err := x.within(attempt, req, trace)
+	if err != nil || n > 1 {
+		x.timedOut.Store(adapter.IsTimeout(err))
+	}
+	followsDoubt := trace != nil && x.noteDoubt(trace, resp)
+	if resp != nil {
+		x.hold(n, resp)
+		if resp.StatusCode < http.StatusBadRequest {
+			return resp, nil
 		}
+		err = x.statusError(resp, followsDoubt)
 	}
 	if hasBody(x.req) {
 		x.last = err
 	}
-	if resp != nil {
-		return (*reply)(resp), x.veto(resp, err)
-	}
-	if !x.idempotent && !trace.neverSent() {
+
+	switch {
+	case resp == nil && !x.idempotent && !trace.neverSent():
 		return nil, adapter.Explain(errMaybeApplied, err)
+	case resp == nil:
+		return nil, x.veto(nil, err)
+	case resp.StatusCode == http.StatusPreconditionFailed && followsDoubt && isWrite(req):
+		return nil, adapter.Explain(errOwnDoing, err)
+	case x.hedged:
+		closeIfSuperseded(attempt, resp.Body)
 	}
-	return nil, x.veto(nil, err)
+	return resp, &step.Cleanup{Err: withSignal(resp.Header, x.veto(resp, err)), BeforeRetry: func() {
+		drain(x.req.Context(), resp.Body)
+		x.discardAllBut(nil)
+	}}
 }
 
 // request returns the request for run n.
-func (x *exchange) request(scope *step.Scope, n int) (req *http.Request, err error) {
-	if req = x.req; scope != nil {
-		req = req.WithContext(scope)
+func (x *exchange) request(n int) (req *http.Request, err error) {
+	req = x.req
+	if x.timedOut.Load() {
+		req = leaveConnection(req)
 	}
 	if n > 1 && hasBody(req) {
 		req = req.WithContext(req.Context()) // a shallow copy
-		if req.Body, err = req.GetBody(); err != nil {
+		req.Body, err = req.GetBody()
+		if err != nil {
 			return nil, fmt.Errorf("retryhttp: GetBody: %w; before that: %w", err, retry.After(0, x.last))
 		}
 	}
 	return req, nil
+}
+
+// statusError is CheckStatus, with what only the exchange knows.
+func (x *exchange) statusError(resp *http.Response, followsDoubt bool) error {
+	e := CheckStatus(resp).(*StatusError)
+	e.stillRunning = e.stillRunning || isStillRunning(resp, x.keyed, followsDoubt)
+	return e
+}
+
+// noteDoubt notes whether this send may have been applied, and reports whether an
+// earlier one may. resp may be nil.
+func (x *exchange) noteDoubt(trace *connTrace, resp *http.Response) (earlier bool) {
+	earlier = x.doubt.Load() || trace.replayed()
+	refused := resp != nil && resp.StatusCode/100 == 4
+	unsent := resp == nil && trace.neverSent()
+	if earlier || !refused && !unsent {
+		x.doubt.Store(true)
+	}
+	return earlier
 }
 
 // veto returns err, as a veto if the request must not be sent again. resp may be nil.
@@ -84,8 +160,16 @@ func (x *exchange) veto(resp *http.Response, err error) error {
 		return &step.Veto{Why: errNotIdempotent, Err: err}
 	case resp != nil && forbidsRetry(resp.Header):
 		return &step.Veto{Why: errToldNotTo, Err: err}
-	case hasBody(x.req) && x.req.GetBody == nil:
+	case !canReplayBody(x.req):
 		return &step.Veto{Why: errNoGetBody, Err: err}
+	}
+	return err
+}
+
+// withSignal returns the failure of a response, marked if the server has retried already.
+func withSignal(h http.Header, err error) error {
+	if isTrue(h, adapter.SignalHeader) {
+		return &step.AlreadyRetried{Err: err}
 	}
 	return err
 }
@@ -94,48 +178,5 @@ func (x *exchange) veto(resp *http.Response, err error) error {
 func (x *exchange) onlyReads() bool {
 	method := x.req.Method
 	return (method == "" || method == http.MethodGet || method == http.MethodHead) &&
-		x.idempotent && !hasBody(x.req) && get(x.req.Header, "Upgrade") == ""
-}
-
-func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
-
-// untilHeaders is roundTrip under scope's timeout, which then stops. scope lasts
-// until the body is closed. It may be nil.
-func (x *exchange) untilHeaders(req *http.Request, scope *step.Scope) (*http.Response, error) {
-	resp, err := roundTrip(x.base, req)
-	if scope == nil {
-		return resp, err
-	}
-	ended := scope.Pause()
-	if err == nil && ended == nil {
-		resp.Body = closeWith(resp.Body, scope)
-		return resp, nil
-	}
-	scope.Close()
-	if err == nil { // too late: its body can no longer be read
-		discard(x.req.Context(), resp.Body)
-	}
-	if ended != nil && (err == nil || err == context.Canceled) {
-		err = ended
-	}
-	return nil, err
-}
-
-// roundTrip is base's, with the leeway that http.Client gives a RoundTripper.
-// It returns a response or an error, never both.
-func roundTrip(base http.RoundTripper, req *http.Request) (*http.Response, error) {
-	resp, err := base.RoundTrip(req)
-	if err == context.Canceled && req.Context().Err() == nil {
-		return nil, adapter.Explain(errOthersCancel, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if resp == nil {
-		return nil, fmt.Errorf("retryhttp: %T returned neither a response nor an error", base)
-	}
-	if resp.Body == nil {
-		resp.Body = http.NoBody
-	}
-	return resp, nil
+		x.idempotent && !hasBody(x.req) && !isUpgrade(x.req)
 }

@@ -59,6 +59,15 @@ func forbidsRetry(h http.Header) bool {
 	return strings.EqualFold(get(h, "X-Should-Retry"), "false") || strings.EqualFold(get(h, "Stripe-Should-Retry"), "false")
 }
 
+// invitesRetry reports whether a response says that a retry may succeed.
+func invitesRetry(h http.Header) bool {
+	return get(h, "Retry-After") != "" || RetryAfter(h) > 0 || isTrue(h, "X-Should-Retry") || isTrue(h, "Stripe-Should-Retry")
+}
+
+func isTrue(h http.Header, canonical string) bool {
+	return strings.EqualFold(get(h, canonical), "true")
+}
+
 // get is Header.Get, trimmed, for a name that may be stored in any case.
 func get(h http.Header, canonical string) string {
 	values, ok := h[canonical]

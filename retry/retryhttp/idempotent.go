@@ -14,10 +14,15 @@ func isBlank(value string) bool { return strings.TrimSpace(value) == "" }
 
 // hasKey reports whether h has an idempotency key. A blank one comes of a
 // variable that was never set, and protects nothing.
-func hasKey(h http.Header) bool {
+func hasKey(h http.Header) bool { return hasKeyWith(h, 0) }
+
+// sendsKey is hasKey without an entry that has no value, which is not sent.
+func sendsKey(h http.Header) bool { return len(h) > 0 && hasKeyWith(h, 1) }
+
+func hasKeyWith(h http.Header, leastValues int) bool {
 	for name, values := range h {
 		isKey := slices.ContainsFunc(keyHeaders, func(key string) bool { return strings.EqualFold(name, key) })
-		if isKey && !slices.ContainsFunc(values, isBlank) {
+		if isKey && len(values) >= leastValues && !slices.ContainsFunc(values, isBlank) {
 			return true
 		}
 	}
@@ -41,13 +46,19 @@ func hideBlankKeys(req *http.Request) *http.Request {
 // A connTrace watches one attempt for proof that nothing was sent. A dial error
 // is none: net/http may have sent the request on an earlier connection, and
 // reports only the last dial. Nor is silence: Base may fire no hook at all.
-type connTrace struct{ asked, got atomic.Bool }
+type connTrace struct {
+	asked atomic.Bool
+	got   atomic.Int32 // connections
+}
 
 func (c *connTrace) watch(req *http.Request) *http.Request {
 	return req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
 		GetConn: func(string) { c.asked.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { c.got.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { c.got.Add(1) },
 	}))
 }
 
-func (c *connTrace) neverSent() bool { return c.asked.Load() && !c.got.Load() }
+func (c *connTrace) neverSent() bool { return c.asked.Load() && c.got.Load() == 0 }
+
+// replayed reports whether net/http has sent the request again by itself.
+func (c *connTrace) replayed() bool { return c.got.Load() > 1 }

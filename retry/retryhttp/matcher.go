@@ -18,8 +18,9 @@ func Status(codes ...int) retry.Matcher {
 
 // Transient reports whether err is a failure that tends to pass:
 //
-//   - a status of 408, 429, 500, 502, 503 or 504, unless the response has
-//     X-Should-Retry or Stripe-Should-Retry set to false
+//   - a status of 408, 429, 500, 502, 503 or 504, or a 409 which says that a
+//     request with the same idempotency key is still running, unless the response
+//     has X-Should-Retry or Stripe-Should-Retry set to false
 //   - what [retry.Transient] knows, and [io.EOF]
 //   - a response or an HTTP/2 stream or connection that was cut
 //   - an HTTP or SOCKS5 proxy that could not reach the server
@@ -35,7 +36,7 @@ var passingStatuses = []int{
 
 var transient = adapter.Known(
 	retry.Where(func(e *StatusError) bool {
-		return slices.Contains(passingStatuses, e.StatusCode) && !forbidsRetry(e.Header)
+		return (e.stillRunning || slices.Contains(passingStatuses, e.StatusCode)) && !forbidsRetry(e.Header)
 	}),
 	adapter.NetworkFault,
 	retry.Is(net.ErrClosed), // net/http closed a dead connection under the request's writer

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,17 +22,19 @@ var ErrChanged = errors.New("retryhttp: the resource changed, so its body cannot
 // A download is the body of one response, through all the requests for it.
 // Positions count from the start of the resource.
 type download struct {
-	base    http.RoundTripper
-	req     *http.Request
-	version version
-	want    span // what the caller is to get; filled in once its end is known
-	ranged  bool // the caller asked for a range
-	silent  bool // the last attempt timed out
+	base     http.RoundTripper
+	req      *http.Request
+	first    *part // the first response's body, until the reader has taken it
+	version  version
+	want     span // what the caller is to get; filled in once its end is known
+	ranged   bool // the caller asked for a range
+	noRange  bool // the server's ranges cannot be used, so each request is for the whole
+	timedOut bool // the last attempt did
 }
 
 // makeResumable gives resp a body that goes on where it broke, if that is safe.
-func makeResumable(resp *http.Response, x *exchange, p retry.Policy) {
-	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent || resp.Body == http.NoBody {
+func makeResumable(resp *http.Response, x *exchange) {
+	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent || resp.Body == http.NoBody || isBufferedWhole(resp.Body) {
 		return
 	}
 	version, strong := versionOf(resp)
@@ -39,40 +42,68 @@ func makeResumable(resp *http.Response, x *exchange, p retry.Policy) {
 	if !strong || err != nil {
 		return
 	}
-	d := &download{base: x.base, req: x.req, version: version, want: want, ranged: resp.StatusCode == http.StatusPartialContent}
-	hook := p.OnRetry
+	d := &download{base: x.base(), req: x.req, version: version, want: want, ranged: want.end != want.total}
+	d.first = &part{download: d, body: resp.Body, at: want.start, end: want.end, isFirst: true}
+	p, hook := x.Policy, x.Policy.OnRetry
+	defaults.Fill(&p)
 	p.OnRetry = func(ctx context.Context, e retry.Event) {
-		if d.silent = errors.Is(e.Err, retry.ErrAttemptTimeout); hook != nil {
+		d.timedOut = adapter.IsTimeout(e.Err)
+		if hook != nil {
 			hook(ctx, e)
 		}
 	}
-	first := &part{download: d, body: resp.Body, at: want.start, end: want.end, trailers: len(resp.Trailer) > 0}
-	resp.Body = resumedBody{adapter.Loop.Adopt(x.req.Context(), p, first, d.open)}
+	reader, err := retry.NewReader(x.req.Context(), p, d.open)
+	if err != nil { // the request's context has just ended
+		if d.first != nil {
+			_ = d.first.Close()
+		}
+		reader = failedBody{err}
+	}
+	resp.Body = resumedBody{reader}
 }
 
-// open asks for the rest of the body.
+// open returns the rest of the body.
 func (d *download) open(ctx context.Context, delivered int64) (io.ReadCloser, error) {
+	if first := d.first; first != nil {
+		d.first = nil
+		return step.AlreadyOpen{ReadCloser: first}, nil
+	}
 	from := d.want.start + delivered
 	if from == d.want.end {
 		return http.NoBody, nil
 	}
+	rest, err := d.fetch(ctx, from)
+	if errors.Is(err, errUnclearSpan) && !d.noRange {
+		d.noRange = true
+		rest, err = d.fetch(ctx, from)
+	}
+	return rest, err
+}
+
+func (d *download) fetch(ctx context.Context, from int64) (io.ReadCloser, error) {
 	resp, err := roundTrip(d.base, d.request(ctx, from))
 	if err != nil {
 		return nil, err
 	}
-	got, err := d.check(resp, from)
+	var got span
+	if d.noRange {
+		err = dropFalseRange(resp)
+	}
+	if err == nil {
+		got, err = d.check(resp, from)
+	}
 	if err != nil || from == d.want.end {
 		discard(d.req.Context(), resp.Body)
 		return http.NoBody, err
 	}
-	return &part{download: d, body: resp.Body, at: got.start, end: got.end, from: from, partial: resp.StatusCode != http.StatusOK}, nil
+	return &part{download: d, body: resp.Body, at: got.start, end: got.end, from: from}, nil
 }
 
 func (d *download) request(ctx context.Context, from int64) *http.Request {
 	req := d.req.Clone(ctx)
-	// HTTP/2 would send every retry down a connection that has gone silent. Close
-	// retires the connection that this one takes, and spares its other streams.
-	req.Close = req.Close || d.silent
+	if d.timedOut {
+		req = leaveConnection(req)
+	}
 	if d.version.decoded {
 		return req // net/http is decompressing, so our positions are not the server's
 	}
@@ -81,108 +112,72 @@ func (d *download) request(ctx context.Context, from int64) *http.Request {
 	maps.DeleteFunc(header, func(name string, _ []string) bool {
 		return strings.EqualFold(name, "Range") || strings.EqualFold(name, "If-Range")
 	})
+	req.Header = header
+	if d.noRange {
+		if get(header, "Accept-Encoding") == "" { // or net/http would ask for gzip, and decompress it
+			header.Set("Accept-Encoding", cmp.Or(d.version.coding, "identity"))
+		}
+		return req
+	}
 	wanted := fmt.Sprintf("bytes=%d-", from)
 	if d.ranged {
 		wanted += fmt.Sprint(d.want.end - 1)
 	}
 	header.Set("Range", wanted)
 	header.Set("If-Range", d.version.validator)
-	req.Header = header
 	return req
 }
 
 // check returns what resp holds, if that is the same version and includes from.
-func (d *download) check(resp *http.Response, from int64) (got span, err error) {
+func (d *download) check(resp *http.Response, from int64) (span, error) {
 	switch resp.StatusCode {
 	case http.StatusOK, http.StatusPartialContent:
-		if got, err = spanOf(resp); err != nil {
-			return got, retry.Permanent(err)
-		}
+		got, err := d.checkBytes(resp, from)
+		return got, retry.Permanent(err)
 	case http.StatusRequestedRangeNotSatisfiable:
-		// A body of unknown length may have broken just after its last byte.
-		if total, ok := unsatisfiedTotal(resp.Header); ok && total == from && d.want.total == unknown && !d.version.contradictedBy(resp) {
-			d.want.end, d.want.total = total, total
-			return d.want, nil
-		}
-		fallthrough
-	case http.StatusPreconditionFailed:
-		return got, retry.Permanent(fmt.Errorf("%w: %w", ErrChanged, CheckStatus(resp)))
-	default:
-		err = &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
-		if forbidsRetry(resp.Header) {
-			err = &step.Veto{Why: errToldNotTo, Err: err}
-		}
-		return got, err
+		return span{}, retry.Permanent(d.checkEnd(resp, from))
+	case http.StatusNotModified, http.StatusPreconditionFailed: // the caller's own condition held at first
+		return span{}, retry.Permanent(changed(resp))
 	}
+	var err error = &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+	if forbidsRetry(resp.Header) {
+		err = &step.Veto{Why: errToldNotTo, Err: err}
+	}
+	return span{}, withSignal(resp.Header, err)
+}
 
+func (d *download) checkBytes(resp *http.Response, from int64) (span, error) {
+	got, err := spanOf(resp)
 	otherLength := got.total != unknown && (got.total < from || d.want.total != unknown && got.total != d.want.total)
 	switch {
+	case err != nil:
+		return got, err
+	case d.version.hidesCoding(resp):
+		return got, errUnclearSpan
 	case !d.version.sameAs(resp) || otherLength:
-		return got, retry.Permanent(ErrChanged)
+		return got, ErrChanged
 	case got.start > from:
-		return got, retry.Permanent(fmt.Errorf("retryhttp: asked for byte %d onwards, and got Content-Range %q", from, get(resp.Header, "Content-Range")))
+		return got, fmt.Errorf("retryhttp: asked for byte %d onwards, and got Content-Range %.80q", from, get(resp.Header, "Content-Range"))
 	case d.want.end == unknown:
 		d.want.end, d.want.total = got.total, got.total
 	}
 	return got, nil
 }
 
-// A part is the body of one response of a download.
-type part struct {
-	*download
-	body     io.ReadCloser
-	at, end  int64  // the position of body's next byte, and of its end if that is known
-	from     int64  // bytes before this have been delivered, and are skipped
-	partial  bool   // the end of body need not be the end of the resource
-	trailers bool   // which net/http fills in only when it reaches the end of body
-	skipped  []byte // scratch space
-}
-
-// Read returns no bytes while it skips, so that AttemptTimeout bounds each Read
-// of the body and not the whole skip.
-func (p *part) Read(buf []byte) (n int, err error) {
-	if p.at < p.from {
-		if p.skipped == nil {
-			p.skipped = make([]byte, 32<<10)
-		}
-		_, err = p.read(p.skipped[:min(int64(len(p.skipped)), p.from-p.at)])
-		return 0, err
+// checkEnd returns nil if a 416 shows that a body of unknown length broke just
+// after its last byte.
+func (d *download) checkEnd(resp *http.Response, from int64) error {
+	total, ok := unsatisfiedTotal(resp.Header)
+	switch {
+	case d.version.hidesCoding(resp):
+		return errUnclearSpan
+	case !ok || total != from || d.want.end != unknown || d.version.decoded || d.version.contradictedBy(resp):
+		return changed(resp)
 	}
-	return p.read(buf)
-}
-
-func (p *part) read(buf []byte) (n int, err error) {
-	for _, end := range [...]int64{p.end, p.want.end} {
-		if end != unknown {
-			buf = buf[:min(int64(len(buf)), end-p.at)]
-		}
-	}
-	n, err = p.body.Read(buf)
-	switch p.at += int64(n); {
-	case p.at == p.want.end: // a break after the last byte is no loss
-		if p.trailers && err == nil {
-			_, _ = p.body.Read(make([]byte, 1))
-		}
-		return n, io.EOF
-	case p.at == p.end, err == io.EOF && (p.partial || p.at < p.from || p.want.end != unknown):
-		return n, io.ErrUnexpectedEOF
-	}
-	return n, err
-}
-
-// Close may be called during a Read.
-func (p *part) Close() error {
-	discard(p.req.Context(), p.body)
+	d.want.end, d.want.total = total, total
 	return nil
 }
 
-// A resumedBody hides the empty reads of a part that is skipping.
-type resumedBody struct{ io.ReadCloser }
-
-func (b resumedBody) Read(p []byte) (n int, err error) {
-	for {
-		if n, err = b.ReadCloser.Read(p); n > 0 || err != nil || len(p) == 0 {
-			return n, err
-		}
-	}
+func changed(resp *http.Response) error {
+	return fmt.Errorf("%w: %w", ErrChanged, &StatusError{StatusCode: resp.StatusCode, Header: resp.Header})
 }

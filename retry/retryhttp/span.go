@@ -19,20 +19,62 @@ var (
 	unsatisfied  = regexp.MustCompile(`^(?i:bytes)\s+\*/(\d+)$`)
 )
 
+// errUnclearSpan is for a response that does not say beyond doubt which bytes it holds.
+var errUnclearSpan = errors.New("retryhttp: the response does not say clearly which bytes it holds")
+
 // spanOf returns what the body of a 200 or a 206 holds (RFC 9110, 14.4).
 func spanOf(resp *http.Response) (span, error) {
 	length := resp.ContentLength
 	if length == 0 && resp.Body != http.NoBody && get(resp.Header, "Content-Length") == "" {
 		length = unknown // a Base that is not net/http's has left it unset
 	}
-	if resp.StatusCode == http.StatusOK {
+	value := get(resp.Header, "Content-Range")
+	if resp.StatusCode == http.StatusOK && value == "" {
 		return span{0, length, length}, nil
 	}
 
-	value := get(resp.Header, "Content-Range")
+	got, err := parseContentRange(value, length)
+	// Content-Range has no meaning in a 200, though some servers send a part that
+	// way. Nor does it count the bytes that net/http has decompressed.
+	isWhole := err == nil && got.start == 0 && got.end == got.total
+	switch {
+	case resp.Uncompressed && isWhole:
+		return span{0, unknown, unknown}, nil
+	case resp.Uncompressed, resp.StatusCode == http.StatusOK && !isWhole:
+		return span{}, fmt.Errorf("%w: status %d, Content-Range %.80q", errUnclearSpan, resp.StatusCode, value)
+	}
+	return got, err
+}
+
+// mostReadAhead bounds the memory that dropFalseRange takes.
+const mostReadAhead = 1 << 20
+
+// dropFalseRange removes the Content-Range of a 200 whose body proves to be longer
+// than that range. The status is then the one to believe.
+func dropFalseRange(resp *http.Response) error {
+	claimed, err := parseContentRange(get(resp.Header, "Content-Range"), unknown)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return nil
+	}
+	length := claimed.end - claimed.start
+	longer := resp.ContentLength > length
+	if resp.ContentLength == unknown && length < mostReadAhead {
+		if err := buffer(resp, length+1); err != nil {
+			return err
+		}
+		longer = !isBufferedWhole(resp.Body)
+	}
+	if longer {
+		resp.Header.Del("Content-Range")
+	}
+	return nil
+}
+
+// parseContentRange checks value against the body's length, which may be unknown.
+func parseContentRange(value string, length int64) (span, error) {
 	fields := contentRange.FindStringSubmatch(value)
 	if fields == nil {
-		return span{}, fmt.Errorf("retryhttp: malformed Content-Range %q", value)
+		return span{}, fmt.Errorf("retryhttp: malformed Content-Range %.80q", value)
 	}
 	first, firstErr := strconv.ParseInt(fields[1], 10, 64)
 	last, lastErr := strconv.ParseInt(fields[2], 10, 64)
@@ -42,11 +84,11 @@ func spanOf(resp *http.Response) (span, error) {
 	}
 	switch {
 	case errors.Join(firstErr, lastErr, totalErr) != nil, last == math.MaxInt64:
-		return span{}, fmt.Errorf("retryhttp: malformed Content-Range %q: a number is too large", value)
+		return span{}, fmt.Errorf("retryhttp: malformed Content-Range %.80q: a number is too large", value)
 	case last < first, total != unknown && total <= last:
-		return span{}, fmt.Errorf("retryhttp: Content-Range %q contradicts itself", value)
+		return span{}, fmt.Errorf("retryhttp: Content-Range %.80q contradicts itself", value)
 	case length != unknown && length != last+1-first:
-		return span{}, fmt.Errorf("retryhttp: Content-Range %q contradicts a Content-Length of %d", value, length)
+		return span{}, fmt.Errorf("retryhttp: Content-Range %.80q contradicts a Content-Length of %d", value, length)
 	}
 	return span{first, last + 1, total}, nil
 }

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
@@ -19,8 +20,8 @@ type Transport struct {
 
 	// Policy has the package's defaults in its zero fields. Its matchers, hooks,
 	// log and budget see a response of 400 or more as a *StatusError. Its
-	// AttemptTimeout runs until the headers arrive; the body stays readable
-	// until it is closed.
+	// AttemptTimeout runs until the headers arrive, and what Buffer asks for; the
+	// body stays readable until it is closed.
 	Policy retry.Policy
 
 	// Idempotent reports whether a request does no harm if it is applied twice.
@@ -48,38 +49,50 @@ type Transport struct {
 	// one. Nor is a request that has a body or an Upgrade header, or that
 	// Idempotent refuses, or one by which Resume asks for the rest of a body.
 	Hedge *retry.Hedge
+
+	// Buffer is how many bytes of a 2xx response's body are read inside the
+	// attempt. A body that breaks within them is a failed attempt, as a cut before
+	// the headers is, and AttemptTimeout and a hedged race run until they are in.
+	// Of a longer body the caller reads those bytes, and then the rest. Memory is
+	// taken as bytes arrive. Zero means none, and a negative value is
+	// retry.ErrInvalidPolicy.
+	//
+	// A body is left alone if the request could not be sent again, or is a PUT or a
+	// DELETE with no idempotency key, whose repeat may get another answer; if its
+	// Content-Length is above Buffer; or if it is text/event-stream. Send any other
+	// slow stream through a Transport without Buffer. Resume works on whatever was
+	// not buffered whole.
+	Buffer int64
 }
 
 // RoundTrip sends req until it succeeds or the policy says to stop.
 //
 // When retrying ends on a response, of any status, RoundTrip returns it unread
 // and with a nil error. Once a response has been discarded for a retry that then
-// cannot start, it returns an error that holds that response's [*StatusError].
+// cannot start, it returns an error that holds that response's [*StatusError]. So
+// it does for a 412 to a write of which an earlier send may have been applied, and
+// that error matches [retry.ErrOutcomeUnknown].
 //
 // Before a retry, up to 256 KiB of the discarded body is read, for up to 100 ms,
 // so that its connection can be used again. That time counts towards the wait.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := &exchange{base: t.base(), req: req, idempotent: t.isIdempotent(req)}
-	p := t.Policy
-	defaults.Fill(&p)
-	var hedge *retry.Hedge
-	if t.Hedge != nil && x.onlyReads() {
-		hedge = t.Hedge
+	if t.Buffer < 0 {
+		closeBody(req)
+		return nil, fmt.Errorf("retryhttp: %w: Buffer is %d, want 0 or more", retry.ErrInvalidPolicy, t.Buffer)
 	}
-
-	last, gaveUp, err := adapter.Loop.Send(req.Context(), p, hedge, x)
-	if last == nil {
-		if x.last == nil && hasBody(req) { // Base never got it, so closing it falls to us
-			_ = req.Body.Close()
+	x := &exchange{Transport: t, req: req, idempotent: t.isIdempotent(req), keyed: sendsKey(req.Header)}
+	x.hedged = t.Hedge != nil && x.onlyReads()
+	resp, err := x.run()
+	switch {
+	case resp == nil:
+		if x.last == nil { // Base never got it, so closing it falls to us
+			closeBody(req)
 		}
 		return nil, err
-	}
-	resp := (*http.Response)(last.(*reply))
-	if gaveUp {
-		noteGaveUp(resp, req, err.(*retry.Error))
-	}
-	if t.Resume && x.onlyReads() && req.Method != http.MethodHead {
-		makeResumable(resp, x, p)
+	case err != nil:
+		noteFailure(resp, req, err)
+	case t.Resume && x.onlyReads() && req.Method != http.MethodHead:
+		makeResumable(resp, x)
 	}
 	return resp, nil
 }
@@ -100,9 +113,5 @@ func (t *Transport) isIdempotent(req *http.Request) bool {
 	if t.Idempotent != nil {
 		return t.Idempotent(req)
 	}
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
-		return true
-	}
-	return hasKey(req.Header)
+	return !isWrite(req) || req.Method == http.MethodPut || req.Method == http.MethodDelete || hasKey(req.Header)
 }

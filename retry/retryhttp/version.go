@@ -60,3 +60,10 @@ func (v version) sameAs(resp *http.Response) bool {
 	vouched := v.validatorIn(resp) != "" || !v.modified.IsZero() && resp.StatusCode == http.StatusPartialContent
 	return vouched && !v.contradictedBy(resp) && codingOf(resp) == v.coding && resp.Uncompressed == v.decoded
 }
+
+// hidesCoding reports whether resp may hold bytes of another coding than v's,
+// without saying so. A 206 or a 416 need not repeat Content-Encoding (15.3.7), and
+// a server that compresses on the fly counts a range in the plain bytes.
+func (v version) hidesCoding(resp *http.Response) bool {
+	return v.coding != "" && codingOf(resp) == "" && resp.StatusCode != http.StatusOK && !v.contradictedBy(resp)
+}

@@ -71,6 +71,8 @@ func outcome(e retry.Event) string {
 		return "final"
 	case retry.ErrMaxAttempts:
 		return "max_attempts"
+	case retry.ErrAlreadyRetried:
+		return "already_retried"
 	case retry.ErrMaxElapsed:
 		return "max_elapsed"
 	case retry.ErrMaxRetryAfter:

@@ -36,7 +36,7 @@ func Conflict(err error) bool { return conflict(err) }
 // was too slow, for a full disk and for [retry.ErrOutcomeUnknown]. [io.EOF] is a
 // lost connection, except where the body of a transaction returns it.
 //
-// It is safe only inside [DoValue] and [Run], which know whether COMMIT was
+// It is safe only inside [DoValue], [Run] and [Once], which know whether COMMIT was
 // sent. Anywhere else, a lost connection may hide a write that was applied.
 func Transient(err error) bool { return transient(err) }
 

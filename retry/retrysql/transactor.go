@@ -3,8 +3,6 @@ package retrysql
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"io"
 )
 
 // Transactor begins a transaction and calls body once. It commits if body
@@ -32,12 +30,21 @@ func Tx[X interface {
 		// A failed rollback commits nothing, and must not hide body's error.
 		defer func() { _ = tx.Rollback() }()
 		if err := body(tx); err != nil {
-			// pgx reports a cut connection as this error too, but then the rollback would fail.
-			if errors.Is(err, io.ErrUnexpectedEOF) && tx.Rollback() == nil {
-				return fromBody{err}
+			if e, ok := err.(*maybeCut); ok {
+				e.disproved = tx.Rollback() == nil
 			}
 			return err
 		}
 		return tx.Commit()
 	}
 }
+
+// A maybeCut is a body's error that holds io.ErrUnexpectedEOF, on its way through
+// the Transactor. A decoder gives that for a truncated column, and pgx for a cut
+// connection. A rollback that succeeds shows that the connection is whole.
+type maybeCut struct {
+	error
+	disproved bool
+}
+
+func (e *maybeCut) Unwrap() error { return e.error }

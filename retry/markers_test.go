@@ -1,0 +1,65 @@
+package retry_test
+
+import (
+	"context"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	marker "github.com/retrykit/retrykit/internal/step"
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+)
+
+func TestBothCopiesOfARaceTimeOutTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, ended := time.Now(), make([]time.Duration, 2)
+		_, err := retry.Hedged(within(t, time.Hour), retry.Policy{Attempts: 1, AttemptTimeout: 3 * sec}, &retry.Hedge{After: sec},
+			func(ctx context.Context, n int) (int, error) {
+				<-ctx.Done()
+				ended[n-1] = time.Since(start)
+				return 0, ctx.Err()
+			})
+		testutil.Matches(t, err, retry.ErrAttemptTimeout)
+		testutil.Equal(t, "when each copy ended", ended, seconds(3, 3))
+	})
+}
+
+func TestAVetoIsFinalWhenTheContextHasEndedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := canceledAfter(t, sec)
+		var p retry.Policy
+		rec := testutil.Record(&p)
+
+		err := retry.Run(ctx, p, func(context.Context) error { <-ctx.Done(); return &marker.Veto{Why: errB, Err: errA} })
+
+		testutil.Equal(t, "error", err, errA)
+		testutil.Equal(t, "OnRetry", rec.Retries, nil)
+	})
+}
+
+func TestASourceThatIsAlreadyOpenIsACallOnlyIfItFails(t *testing.T) {
+	for name, tc := range map[string]struct {
+		first io.Reader
+		done  []retry.Event
+	}{
+		"whole":   {strings.NewReader("x"), nil},
+		"resumed": {iotest.ErrReader(errA), []retry.Event{{Attempt: 2}}},
+		"final":   {iotest.ErrReader(errB), []retry.Event{{Attempt: 1, Err: errB}}},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			p := retry.Policy{If: retry.Is(errA), Backoff: noWait}
+			rec := testutil.Record(&p)
+			sources := []io.ReadCloser{marker.AlreadyOpen{ReadCloser: io.NopCloser(tc.first)}, io.NopCloser(strings.NewReader("x"))}
+			_, _ = io.ReadAll(newReader(t.Context(), t, p, func(context.Context, int64) (io.ReadCloser, error) {
+				next := sources[0]
+				sources = sources[1:]
+				return next, nil
+			}))
+			testutil.Equal(t, "OnDone", rec.Done, tc.done)
+		})
+	}
+}

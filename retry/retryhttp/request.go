@@ -1,0 +1,24 @@
+package retryhttp
+
+import "net/http"
+
+// isWrite reports whether req's method is not a safe one (RFC 9110, 9.2.1).
+func isWrite(req *http.Request) bool {
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+		return false
+	}
+	return true
+}
+
+func isUpgrade(req *http.Request) bool { return get(req.Header, "Upgrade") != "" }
+
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+func canReplayBody(req *http.Request) bool { return !hasBody(req) || req.GetBody != nil }
+
+func closeBody(req *http.Request) {
+	if hasBody(req) {
+		_ = req.Body.Close()
+	}
+}

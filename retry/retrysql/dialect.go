@@ -1,0 +1,134 @@
+package retrysql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/retry"
+)
+
+// Dialect says which database a [Ledger] is in.
+type Dialect int
+
+// The dialects.
+const (
+	Postgres Dialect = iota + 1
+	MySQL            // and MariaDB
+	SQLite           // 3.35 or later
+)
+
+// Schema returns the statements that [Ledger.Create] runs, for a migration tool.
+// It returns nil for an unknown dialect.
+func (d Dialect) Schema() []string { return slices.Clone(dialects[d].schema) }
+
+// statements are a ledger's SQL in one dialect. A keep is in milliseconds. The
+// table that they describe is a stored format.
+type statements struct {
+	schema []string
+
+	// claim takes the key, the request, the claim and the keep. It waits for a
+	// transaction that holds the key. If it gives a row, the key is ours; if not,
+	// read says whose it is.
+	claim string
+
+	// read takes the key, and gives the request, the claim and the result. It must
+	// see the row that claim ran into.
+	read string
+
+	// store takes the result, the keep, the key, the request and the claim. It gives
+	// true if the claim still stood. If it gives no row, stored says so, which takes
+	// the key and the claim.
+	store, stored string
+
+	// purge deletes up to purgeRows expired rows, and gives their count. If it gives
+	// no row, purged gives the count.
+	purge, purged string
+}
+
+const (
+	purgeRows  = 1000
+	purgeLimit = " LIMIT 1000"
+
+	probe = "SELECT 1 FROM retrykit_keys WHERE 1 = 0"
+
+	createIndex = "CREATE INDEX IF NOT EXISTS retrykit_keys_expires_at ON retrykit_keys (expires_at)"
+
+	sqliteNow = "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)"
+)
+
+var dialects = map[Dialect]statements{
+	Postgres: {
+		schema: []string{`CREATE TABLE IF NOT EXISTS retrykit_keys (
+	key_digest     BYTEA PRIMARY KEY,
+	request_digest BYTEA NOT NULL,
+	claim          BYTEA NOT NULL,
+	result         BYTEA,
+	expires_at     TIMESTAMPTZ NOT NULL
+)`, createIndex},
+		claim: `INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at)
+			VALUES ($1, $2, $3, clock_timestamp() + $4::bigint * interval '1 millisecond')
+			ON CONFLICT (key_digest) DO NOTHING RETURNING true`,
+		read: "SELECT request_digest, claim, result FROM retrykit_keys WHERE key_digest = $1",
+		// An UPDATE would read the table, and so under SERIALIZABLE conflict with other keys.
+		store: `INSERT INTO retrykit_keys AS k (key_digest, request_digest, claim, expires_at)
+			VALUES ($3, $4, $5, clock_timestamp() + $2::bigint * interval '1 millisecond')
+			ON CONFLICT (key_digest) DO UPDATE SET result = $1, expires_at = excluded.expires_at
+			WHERE k.claim = excluded.claim RETURNING k.result IS NOT NULL`,
+		stored: "SELECT true FROM retrykit_keys WHERE key_digest = $1 AND claim = $2",
+		purge: `WITH deleted AS (DELETE FROM retrykit_keys WHERE key_digest = ANY (ARRAY(
+			SELECT key_digest FROM retrykit_keys WHERE expires_at < now() ORDER BY expires_at` + purgeLimit + ` FOR UPDATE SKIP LOCKED
+			)) RETURNING 1) SELECT count(*) FROM deleted`,
+	},
+	MySQL: {
+		schema: []string{`CREATE TABLE IF NOT EXISTS retrykit_keys (
+	key_digest     BINARY(32) PRIMARY KEY,
+	request_digest BINARY(32) NOT NULL,
+	claim          BINARY(16) NOT NULL,
+	result         MEDIUMBLOB,
+	expires_at     DATETIME(6) NOT NULL,
+	INDEX retrykit_keys_expires_at (expires_at)
+) ENGINE = InnoDB`},
+		claim: `INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at)
+			VALUES (?, ?, ?, UTC_TIMESTAMP(6) + INTERVAL ? * 1000 MICROSECOND)
+			ON DUPLICATE KEY UPDATE key_digest = key_digest`,
+		// Under REPEATABLE READ, a plain SELECT could miss a row that was committed during the wait.
+		read: "SELECT request_digest, claim, result FROM retrykit_keys WHERE key_digest = ? FOR UPDATE",
+		store: `UPDATE retrykit_keys SET result = ?, expires_at = UTC_TIMESTAMP(6) + INTERVAL ? * 1000 MICROSECOND
+			WHERE key_digest = ? AND request_digest = ? AND claim = ?`,
+		stored: "SELECT true FROM retrykit_keys WHERE key_digest = ? AND claim = ?",
+		purge:  "DELETE FROM retrykit_keys WHERE expires_at < UTC_TIMESTAMP(6) ORDER BY expires_at" + purgeLimit,
+		purged: "SELECT ROW_COUNT()",
+	},
+	SQLite: {
+		schema: []string{`CREATE TABLE IF NOT EXISTS retrykit_keys (
+	key_digest     BLOB NOT NULL PRIMARY KEY,
+	request_digest BLOB NOT NULL,
+	claim          BLOB NOT NULL,
+	result         BLOB,
+	expires_at     INTEGER NOT NULL
+)`, createIndex},
+		claim: `INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at) VALUES (?, ?, ?, ` + sqliteNow + ` + ?)
+			ON CONFLICT (key_digest) DO NOTHING RETURNING true`,
+		read: "SELECT request_digest, claim, result FROM retrykit_keys WHERE key_digest = ?",
+		store: `UPDATE retrykit_keys SET result = ?, expires_at = ` + sqliteNow + ` + ?
+			WHERE key_digest = ? AND request_digest = ? AND claim = ? RETURNING true`,
+		stored: "SELECT true FROM retrykit_keys WHERE key_digest = ? AND claim = ?",
+		purge: `DELETE FROM retrykit_keys WHERE rowid IN (
+			SELECT rowid FROM retrykit_keys WHERE expires_at < ` + sqliteNow + ` ORDER BY expires_at` + purgeLimit + `)`,
+		purged: "SELECT changes()",
+	},
+}
+
+var missingTable = retry.Any(
+	retry.Code(stateError.SQLState, "42P01"), // undefined_table
+	retry.Code(mysqlNumber, 1146),            // ER_NO_SUCH_TABLE
+	retry.All(retry.Code(sqlitePrimaryCode, 1), adapter.Text(func(message string) bool { return strings.Contains(message, "no such table") })),
+)
+
+// createdByAnother matches what PostgreSQL says to the slower of two that create one table.
+var createdByAnother = retry.Code(stateError.SQLState,
+	"23505", // unique_violation, in the catalog
+	"42P07", // duplicate_table
+	"42710", // duplicate_object
+)
