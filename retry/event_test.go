@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -108,4 +109,8 @@ func TestACallThatNeverBeginsIsNotLogged(t *testing.T) {
 	err := retry.Run(t.Context(), p, testutil.Fails().Run)
 	testutil.Equal(t, "log", rec.Log(), "")
 	testutil.Equal(t, "OnDone", []error{rec.Done[0].Err, rec.Done[0].Reason}, []error{err, nil})
+}
+
+func TestALoggerWithNoHandlerIsSilence(t *testing.T) {
+	testutil.OK(t, retry.Run(t.Context(), retry.Policy{Logger: new(slog.Logger), Backoff: noWait}, testutil.Fails(errA).Run))
 }

@@ -301,3 +301,37 @@ func TestAnAnswerBeforeTheWaitStartsNoGoroutine(t *testing.T) {
 	})
 	testutil.OK(t, err)
 }
+
+func TestTheErrorOfARaceAsksForTheLongerWait(t *testing.T) {
+	for _, later := range []error{errB, throttled(sec)} {
+		synctest.Test(t, func(t *testing.T) {
+			_, err := retry.Hedged(t.Context(), retry.Policy{Attempts: 1}, &retry.Hedge{After: sec}, running(run{2 * sec, throttled(time.Hour)}, run{2 * sec, later}))
+			delay, _ := retry.Policy{}.Next(1, err)
+			testutil.Equal(t, "hours until an outer loop's retry", delay.Truncate(time.Hour), time.Hour)
+			testutil.Equal(t, "the first wait in the tree", testutil.Holds[interface {
+				error
+				RetryAfter() time.Duration
+			}](t, err).RetryAfter(), time.Hour)
+		})
+	}
+}
+
+func explode() { panic("boom") }
+
+func TestTheLogHasTheStackOfAnExtraCopysPanic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p retry.Policy
+		rec := testutil.Record(&p)
+		testutil.Equal[any](t, "panic", panicOf(func() {
+			_, _ = retry.Hedged(t.Context(), p, &retry.Hedge{After: sec}, func(ctx context.Context, n int) (int, error) {
+				if n == 2 {
+					explode()
+				}
+				return running(run{time.Hour, nil})(ctx, n)
+			})
+		}), "boom")
+		if log := rec.Log(); !strings.Contains(log, "level=ERROR") || !strings.Contains(log, "panic=boom") || !strings.Contains(log, "retry_test.explode") {
+			t.Errorf("the log is %q", log)
+		}
+	})
+}

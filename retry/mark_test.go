@@ -190,3 +190,37 @@ func TestNextSpreadsAWaitThatWasAskedFor(t *testing.T) {
 		t.Errorf("waits run from %v to %v", lo, hi)
 	}
 }
+
+// A twoWayWrapper shows what it wraps through both Unwrap and As, and counts the looks.
+type twoWayWrapper struct {
+	error
+	looks *int
+}
+
+func (w twoWayWrapper) Unwrap() error      { *w.looks++; return w.error }
+func (w twoWayWrapper) As(target any) bool { *w.looks++; return errors.As(w.error, target) }
+
+func TestMarksBetweenWrappersWithUnwrapAndAsAreReadInLinearTime(t *testing.T) {
+	for _, depth := range []int{12, 1200} {
+		looks, failure := 0, retry.Permanent(errA)
+		for range depth {
+			failure = twoWayWrapper{retry.After(sec, failure), &looks}
+		}
+		_, again := retry.Policy{}.Next(1, failure)
+		if again || looks > 10*depth {
+			t.Fatalf("at depth %d: %d looks, and retried: %t", depth, looks, again)
+		}
+	}
+}
+
+// A chain shows its first member through As, and the rest through Unwrap.
+type chain []error
+
+func (c chain) Error() string      { return fmt.Sprint([]error(c)) }
+func (c chain) As(target any) bool { return errors.As(c[0], target) }
+func (c chain) Unwrap() error      { return errors.Join(c[1:]...) }
+
+func TestAMarkThatOnlyAsShowsIsFoundBesideOneThatUnwrapShows(t *testing.T) {
+	_, again := retry.Policy{}.Next(1, chain{retry.Permanent(errA), retry.After(sec, errB)})
+	testutil.Equal(t, "retried", again, false)
+}

@@ -63,3 +63,26 @@ func TestASourceThatIsAlreadyOpenIsACallOnlyIfItFails(t *testing.T) {
 		})
 	}
 }
+
+func TestAVetoIsNoAnswerInARaceButStopsTheRetries(t *testing.T) {
+	veto := &marker.Veto{Err: errA}
+	for name, tc := range map[string]struct {
+		runs []run
+		want error
+		asks bool
+	}{
+		"the first is healthy":  {[]run{{5 * sec, nil}, {ms, veto}}, nil, false},
+		"the first fails later": {[]run{{5 * sec, errB}, {ms, veto}}, errB, false},
+		"the veto comes later":  {[]run{{2 * sec, throttled(time.Hour)}, {5 * sec, veto}}, errA, true},
+		"If refuses it too":     {[]run{{5 * sec, nil}, {ms, &marker.Veto{Err: errC}}}, errC, false},
+	} {
+		virtual(t, name, func(t *testing.T) {
+			p := retry.Policy{If: retry.Not(retry.Is(errC))}
+			rec := testutil.Record(&p)
+			_, err := retry.Hedged(t.Context(), p, &retry.Hedge{After: sec}, running(tc.runs...))
+			testutil.Matches(t, err, tc.want)
+			delay, _ := retry.Policy{}.Next(1, err)
+			testutil.Equal(t, "retried, gave up, asks for the hour", []bool{len(rec.Retries) > 0, retry.GaveUp(err), delay >= time.Hour}, []bool{false, false, tc.asks})
+		})
+	}
+}

@@ -17,7 +17,7 @@ type outcome struct {
 	beforeRetry func() // from a step.Cleanup; may be nil
 
 	final          bool // a success, or an error that is not retried
-	vetoed         bool // final only because a retry is not safe, or not allowed
+	vetoed         bool // final because a retry is not safe or not allowed, and no answer
 	creditsBudget  bool // final, and no sign of an outage
 	costsNoBudget  bool // its retry repeats no work
 	notDone        bool // no fault, only a value that Until does not want yet
@@ -26,6 +26,9 @@ type outcome struct {
 }
 
 var success = outcome{final: true, creditsBudget: true}
+
+// isAnswer reports whether o wins a race.
+func (o *outcome) isAnswer() bool { return o.final && !o.vetoed && !o.alreadyRetried }
 
 // advanced notes that the attempt got further, and that its retry starts from there.
 func (o *outcome) advanced() { o.marks.progress, o.costsNoBudget = true, true }
@@ -63,7 +66,7 @@ func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 	case ended != nil:
 		o.reason = ended
 	case found.doubt == noDoubt && !c.retries.accepts(o.err):
-		o.final, o.creditsBudget = true, true
+		o.final, o.creditsBudget, o.vetoed = true, true, veto != nil && veto.Shed
 	case veto != nil:
 		o.final, o.vetoed, o.err = true, true, explain(veto.Why, o.err)
 	}

@@ -175,14 +175,14 @@ func (r *race[T]) finish(this *runner[T], in lane) {
 	if r.won {
 		return
 	}
-	r.decider, r.won = in, this.outcome.final && !this.outcome.vetoed
+	r.decider, r.won = in, this.outcome.isAnswer()
 	switch {
 	case r.won || this.crashed:
 		r.cancel(1-in, nil)
 	case r.extra != nil && r.finished == 1:
 		r.cancel(in, step.ErrSuperseded)
 	}
-	if this.outcome.creditsBudget {
+	if r.won && this.outcome.creditsBudget {
 		r.hedge.answered(time.Since(r.began))
 	}
 }

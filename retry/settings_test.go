@@ -150,3 +150,10 @@ func FuzzSet(f *testing.F) {
 		testutil.Equal(t, "read back", again.Policy, s.Policy)
 	})
 }
+
+func TestAHugeBadSettingIsQuotedInPart(t *testing.T) {
+	err := new(retry.Settings).Set("attempts=" + strings.Repeat("é", 1<<20))
+	if text := err.Error(); len(text) > 400 || !strings.Contains(text, `"attempts=éé`) || !strings.Contains(text, `é"...`) {
+		t.Errorf("%d bytes: %.500s", len(text), text)
+	}
+}

@@ -278,3 +278,40 @@ func TestAStreamGivesEachItemOnceAndInOrderOrAnError(t *testing.T) {
 		t.Errorf("too few ways of ending: %v", endings)
 	}
 }
+
+func TestAnAttemptEndsOnlyWhenASendOnAnotherGoroutineHas(t *testing.T) {
+	inside, returning := make(chan struct{}), make(chan struct{})
+	var starts, got []int
+	for item, err := range retry.Stream(t.Context(), retry.Policy{Backoff: noWait}, 0, func(_ context.Context, at int, f feed) error {
+		starts = append(starts, at)
+		if at > 0 {
+			f.Send(2, 2)
+			return nil
+		}
+		go f.Send(1, 1)
+		<-inside
+		close(returning)
+		return errA
+	}) {
+		testutil.OK(t, err)
+		if item == 1 {
+			close(inside)
+			<-returning
+			time.Sleep(10 * ms) // time for a stream that does not wait to go on
+		}
+		got = append(got, item)
+	}
+	testutil.Equal(t, "items and starts", [][]int{got, starts}, [][]int{{1, 2}, {0, 1}})
+}
+
+func TestAHeartbeatMayComeDuringASend(t *testing.T) {
+	var heartbeat func()
+	for _, err := range retry.Stream(t.Context(), retry.Policy{}, 0, func(_ context.Context, _ int, f feed) error {
+		heartbeat = func() { f.Skip(1) }
+		testutil.Equal(t, "Send", f.Send(1, 1), true)
+		return nil
+	}) {
+		testutil.OK(t, err)
+		heartbeat()
+	}
+}

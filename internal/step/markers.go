@@ -20,6 +20,10 @@ import (
 type Veto struct {
 	Why error // may be nil
 	Err error
+
+	// Shed says that the server turned the request away, which is no answer to it. So
+	// it does not win a race even if the policy would not have retried it.
+	Shed bool
 }
 
 func (v *Veto) Error() string { return v.Err.Error() }

@@ -3,6 +3,7 @@ package retrygrpc_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -15,7 +16,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
@@ -117,4 +120,32 @@ func TestManyHedgedCallsLeaveNothingBehind(t *testing.T) {
 	}
 	testutil.Eventually(t, "no handler runs", func() bool { return busy.Load() == 0 })
 	testutil.NoGoroutineIn(t, "retrykit/retry.", "retrykit/retry/retrygrpc.", "grpc.newClientStream")
+}
+
+func TestACopyThatIsShedIsNoAnswer(t *testing.T) {
+	shed := make(chan struct{})
+	s := serve(t, func(ctx context.Context) error {
+		select {
+		case <-shed:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}, fail(errDown, pushback, "-1"))
+	p := retry.Policy{If: func(error) bool { time.AfterFunc(20*time.Millisecond, func() { close(shed) }); return true }}
+	testutil.OK(t, s.dial(t, p)(t.Context(), retrygrpc.WithHedge(&retry.Hedge{After: time.Millisecond})))
+	testutil.Equal(t, "calls", s.calls(), 2)
+}
+
+func TestAHedgedReplyIsAsItCame(t *testing.T) {
+	unknownField := protowire.AppendVarint(protowire.AppendTag(nil, 9, protowire.VarintType), 1)
+	invoker := func(_ context.Context, _ string, _, reply any, _ *grpc.ClientConn, _ ...grpc.CallOption) error {
+		reply.(*wrapperspb.DoubleValue).Value = math.Copysign(0, -1)
+		reply.(*wrapperspb.DoubleValue).ProtoReflect().SetUnknown(unknownField)
+		return nil
+	}
+	reply := wrapperspb.Double(1)
+	testutil.OK(t, retrygrpc.UnaryClientInterceptor(noWait)(t.Context(), "", nil, reply, nil, invoker, retrygrpc.WithHedge(new(retry.Hedge))))
+	testutil.Equal(t, "value", fmt.Sprint(reply.GetValue()), "-0")
+	testutil.Equal(t, "unknown fields", reply.ProtoReflect().GetUnknown(), unknownField)
 }

@@ -261,3 +261,37 @@ func TestAConnectionCutDuringACallIsRetried(t *testing.T) {
 	}))(t.Context()))
 	testutil.Equal(t, "calls", s.calls(), 2)
 }
+
+func TestWithPolicyIsThePolicyOfTheWholeCallThroughTwoInterceptors(t *testing.T) {
+	for _, attempts := range []int{1, 3} {
+		s := serve(t, unavailable)
+		check := s.dial(t, noWait, grpc.WithChainUnaryInterceptor(retrygrpc.UnaryClientInterceptor(noWait)))
+		err := check(t.Context(), retrygrpc.WithPolicy(retry.Policy{Attempts: attempts, Backoff: retry.Constant(0)}))
+		testutil.Matches(t, err, errDown)
+		testutil.Equal(t, "calls", s.calls(), attempts)
+	}
+}
+
+func TestAResetStreamIsACut(t *testing.T) {
+	for message, want := range map[string]int{
+		"stream terminated by RST_STREAM with error code: INTERNAL_ERROR": 4,
+		"stream terminated by RST_STREAM with error code: NO_ERROR":       4,
+		"stream terminated by RST_STREAM with error code: CANCEL":         4,
+		"server closed the stream without sending trailers":               4,
+		"stream terminated by RST_STREAM with error code: PROTOCOL_ERROR": 1,
+	} {
+		failure := status.Error(codes.Internal, message)
+		fn := testutil.Always(failure)
+		invoker := func(ctx context.Context, _ string, _, _ any, _ *grpc.ClientConn, _ ...grpc.CallOption) error {
+			return fn.Run(ctx)
+		}
+		err := retrygrpc.UnaryClientInterceptor(noWait)(t.Context(), "", nil, nil, nil, invoker)
+		testutil.Equal(t, message, fn.Calls(), want)
+		testutil.Equal(t, "status", status.Convert(err).Err().Error(), failure.Error())
+		testutil.Equal(t, "matches io.ErrUnexpectedEOF", errors.Is(err, io.ErrUnexpectedEOF), want > 1)
+
+		s := serve(t, fail(failure))
+		testutil.Misses(t, s.dial(t, noWait)(t.Context()))
+		testutil.Equal(t, "calls when it is a handler's own", s.calls(), 1)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/retrykit/retrykit/internal/adapter"
@@ -159,7 +160,7 @@ func (x *exchange) veto(resp *http.Response, err error) error {
 	case resp != nil && !x.idempotent && resp.StatusCode != http.StatusTooManyRequests:
 		return &step.Veto{Why: errNotIdempotent, Err: err}
 	case resp != nil && forbidsRetry(resp.Header):
-		return &step.Veto{Why: errToldNotTo, Err: err}
+		return &step.Veto{Why: errToldNotTo, Err: err, Shed: slices.Contains(passingStatuses, resp.StatusCode)}
 	case !canReplayBody(x.req):
 		return &step.Veto{Why: errNoGetBody, Err: err}
 	}

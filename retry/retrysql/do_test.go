@@ -278,3 +278,37 @@ func TestTxPanicsOnANilFunction(t *testing.T) {
 func TestTransientLooksAtEachErrorAFewTimes(t *testing.T) {
 	testutil.LooksAFewTimes(t, retrysql.Transient)
 }
+
+func TestIfIsAskedOnceAboutABodysEOF(t *testing.T) {
+	for _, eof := range []error{io.EOF, io.ErrUnexpectedEOF} {
+		asked := 0
+		p := retry.Policy{Attempts: 1, If: func(err error) bool { asked++; return errors.Is(err, eof) }}
+		err := retrysql.Run(t.Context(), p, retrysql.Tx(beginQuietly, nil), func(context.Context, quietTx) error { return eof })
+		testutil.Matches(t, err, eof, retry.ErrMaxAttempts)
+		testutil.Equal(t, "times If was asked", asked, 1)
+	}
+}
+
+type quietTx struct{}
+
+func beginQuietly(context.Context, *sql.TxOptions) (quietTx, error) { return quietTx{}, nil }
+
+func (quietTx) Commit() error   { return nil }
+func (quietTx) Rollback() error { return nil }
+
+func TestTxReturnsItsBodysOwnError(t *testing.T) {
+	err := retrysql.Tx(beginQuietly, nil)(t.Context(), func(quietTx) error { return io.ErrUnexpectedEOF })
+	testutil.Equal(t, "error", err, io.ErrUnexpectedEOF)
+}
+
+func TestNothingCommitsOnceTheCallersContextHasEndedThoughTheAttemptsHasNotHeard(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		caller, commit := testutil.NewLateParent(t.Context(), time.Second), testutil.Fails()
+		err := retrysql.Run(caller, retry.Policy{AttemptTimeout: time.Hour}, committing(commit), func(context.Context, int) error {
+			caller.End(context.Canceled)
+			return nil
+		})
+		testutil.Matches(t, err, context.Canceled)
+		testutil.Equal(t, "commits", commit.Calls(), 0)
+	})
+}
