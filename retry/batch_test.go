@@ -173,20 +173,35 @@ func (e lookedAt) Is(error) bool { *e.looks++; return false }
 // A ledger is a bulk service that remembers what it stored and what it refused.
 type ledger struct {
 	*rand.Rand
-	stored, refused, doubted map[int]int
+	size                           int
+	sent, stored, refused, doubted map[int]int
+	wavered                        map[int]int // by a failure that is marked Idempotent
 }
 
 func (l *ledger) put(ctx context.Context, pending []int) (results, error) {
-	if !slices.IsSorted(pending) || slices.ContainsFunc(pending, func(item int) bool { return l.stored[item]+l.refused[item]+l.doubted[item] > 0 }) {
+	isSettled := func(item int) bool { return l.stored[item]+l.refused[item]+l.doubted[item] > 0 }
+	if len(pending) == 0 || len(pending) > l.size || l.size == retry.Unlimited && !slices.IsSorted(pending) || slices.ContainsFunc(pending, isSettled) {
 		panic(fmt.Sprint("sent ", pending))
 	}
-	fault := l.IntN(20)
-	switch time.Sleep(ms); {
-	case fault < 3:
+	count := func(counts map[int]int) {
+		for _, item := range pending {
+			counts[item]++
+		}
+	}
+	count(l.sent)
+	fault := l.IntN(24)
+	switch time.Sleep(ms); fault {
+	case 0, 1, 2:
 		return nil, errA
-	case fault < 5:
+	case 3, 4:
 		<-ctx.Done()
 		return nil, ctx.Err()
+	case 5:
+		count(l.wavered)
+		return nil, harmless
+	case 6:
+		count(l.refused)
+		return nil, errC
 	}
 	answers := make(results, len(pending))
 	for i, item := range pending {
@@ -201,32 +216,49 @@ func (l *ledger) put(ctx context.Context, pending []int) (results, error) {
 			answers[i].Value = -item
 		}
 	}
-	if fault > 5 {
-		return answers, nil
+	switch fault {
+	case 7:
+		count(l.doubted)
+		return answers, errA
+	case 8:
+		count(l.doubted)
+		return nil, errLost
 	}
-	for _, item := range pending {
-		l.doubted[item]++
-	}
-	return answers, errA
+	return answers, nil
+}
+
+// agrees reports whether result says of item what the ledger does.
+func (l *ledger) agrees(item int, result retry.Result[int]) bool {
+	done, doubted := result.Err == nil, errors.Is(result.Err, retry.ErrOutcomeUnknown)
+	neverSent := !done && strings.Contains(result.Err.Error(), "never sent")
+	return doubted == (l.doubted[item] > 0 || !done && l.wavered[item] > 0) && neverSent == (l.sent[item] == 0) &&
+		(doubted || done == (l.stored[item] == 1)) && (!done || result.Value == -item)
 }
 
 func TestTheResultsAgreeWithTheServicesLedger(t *testing.T) {
 	reasons := map[error]int{}
-	for seed := range uint64(1500) {
+	for seed := range uint64(testutil.Many(5000)) {
 		synctest.Test(t, func(t *testing.T) {
-			l := &ledger{rand.New(rand.NewPCG(seed, 6)), map[int]int{}, map[int]int{}, map[int]int{}}
+			l := &ledger{rand.New(rand.NewPCG(seed, 6)), retry.Unlimited, map[int]int{}, map[int]int{}, map[int]int{}, map[int]int{}, map[int]int{}}
 			p := retry.Policy{Attempts: 1 + l.IntN(4), If: retry.Not(retry.Is(errC)), AttemptTimeout: sec, Budget: &retry.Budget{Burst: 1 + l.IntN(10)}}
 			rec, items := testutil.Record(&p), upTo(l.IntN(20))
+			ctx := canceledAfter(t, time.Duration(l.IntN(4000))*ms+ms/2)
 
-			got, err := retry.Batch(canceledAfter(t, time.Duration(l.IntN(4000))*ms+ms/2), p, items, l.put)
+			var got results
+			var err error
+			if seed%3 == 0 {
+				got, err = retry.Batch(ctx, p, items, l.put)
+			} else {
+				l.size = 1 + l.IntN(12)
+				got, err = retry.InBatches(ctx, p, items, l.size, l.put)
+			}
 
 			allDone := true
 			for i, item := range items {
-				done, doubted := got[i].Err == nil, errors.Is(got[i].Err, retry.ErrOutcomeUnknown)
-				if doubted != (l.doubted[item] > 0) || !doubted && done != (l.stored[item] == 1) || done && got[i].Value != -item || !done && !errors.Is(err, got[i].Err) {
+				if !l.agrees(item, got[i]) || got[i].Err != nil && !errors.Is(err, got[i].Err) {
 					t.Fatalf("seed %d: item %d was stored %d times, and has %v", seed, item, l.stored[item], got[i])
 				}
-				allDone = allDone && done
+				allDone = allDone && got[i].Err == nil
 			}
 			testutil.Equal(t, fmt.Sprint("seed ", seed), []bool{err == nil, len(got) == len(items)}, []bool{allDone, true})
 			reasons[rec.Done[0].Reason]++

@@ -108,3 +108,45 @@ func ExampleSettings() {
 	// attempts=3 base=200ms attempt-timeout=2s
 	// retry: invalid policy: setting "max=10": want a duration with its unit and no space, such as 200ms, 1s or 1m30s
 }
+
+func ExampleInBatches() {
+	busy := true
+	results, err := retry.InBatches(context.Background(), retry.Policy{}, []string{"a", "b", "c", "d", "e"}, 2,
+		func(_ context.Context, pending []string) ([]retry.Result[int], error) {
+			fmt.Println("sending", pending)
+			results := make([]retry.Result[int], len(pending))
+			if busy {
+				results[0].Err, busy = errors.New("throttled"), false
+			}
+			return results, nil
+		})
+	fmt.Println(len(results), err)
+	// Output:
+	// sending [a b]
+	// sending [c d]
+	// sending [e]
+	// sending [a]
+	// 5 <nil>
+}
+
+func ExampleSettings_SetMap() {
+	var settings retry.Settings
+	err := settings.SetMap(map[string]any{"attempts": 5, "wait": []any{"1s", "1m"}})
+	fmt.Println(settings, err)
+	// Output: attempts=5 wait=1s/1m0s <nil>
+}
+
+func ExampleSettings_Type() {
+	fmt.Println(new(retry.Settings).Type())
+	// Output: retry
+}
+
+// Setting a value does no harm twice, so a lost reply may be retried.
+func ExampleIdempotent() {
+	replies := []error{fmt.Errorf("no reply: %w", retry.ErrOutcomeUnknown), nil}
+	attempts, err := retry.Do(context.Background(), retry.Policy{}, func(_ context.Context, attempt int) (int, bool, error) {
+		return attempt, true, retry.Idempotent(replies[attempt-1])
+	})
+	fmt.Println(attempts, err)
+	// Output: 2 <nil>
+}

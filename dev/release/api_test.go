@@ -40,6 +40,7 @@ func (r repository) commit(files map[string]string) (hash string) {
 }
 
 func TestARemovedFunctionFailsTheCheckUntilATagAcceptsIt(t *testing.T) {
+	t.Parallel()
 	r := newRepository(t)
 	commit := func(code string) string {
 		return r.commit(map[string]string{"retry/retry.go": "package retry\n" + code})
@@ -66,20 +67,30 @@ func TestARemovedFunctionFailsTheCheckUntilATagAcceptsIt(t *testing.T) {
 	wantRemoved("A")
 }
 
-func TestWhichPackagesArePromised(t *testing.T) {
+func TestOnlyWhatANestedModuleUsesOfTheInternalPackagesIsPromised(t *testing.T) {
+	t.Parallel()
 	r := newRepository(t)
+	shared := func(code string) map[string]string {
+		return map[string]string{"internal/shared/shared.go": "package shared\n" + code}
+	}
 	r.commit(map[string]string{
-		"retry/retry.go":                 "package retry; import _ \"" + root + "/internal/private\"",
-		"retry/nested/go.mod":            "module " + root + "/retry/nested\nrequire " + root + " v0.0.0\nreplace " + root + " => ../..",
-		"retry/nested/nested.go":         "package nested; import _ \"" + root + "/internal/shared\"",
-		"retry/nested/cmd/tool/main.go":  "package main",
+		"go.mod":                         "module " + root + "\ngo 1.26.0",
+		"retry/retry.go":                 "package retry",
+		"retry/nested/go.mod":            "module " + root + "/retry/nested\ngo 1.26.0\nrequire " + root + " v0.0.0\nreplace " + root + " => ../..",
+		"retry/nested/nested.go":         "package nested; import \"" + root + "/internal/shared\"; func init() { shared.Used() }",
+		"retry/nested/cmd/tool/main.go":  "package main; func main() {}",
 		"retry/nested/testdata/wrong.go": "package wrong",
-		"internal/shared/shared.go":      "package shared",
-		"internal/private/private.go":    "package private",
 	})
-	r.do("go", "mod", "edit", "-go=1.26.0")
-	r.do("go", "mod", "edit", "-go=1.26.0", "retry/nested/go.mod")
-	packages, err := promised(r.dir)
+	release := r.commit(shared("func Used() {}; func Unused() {}"))
+	packages, modules, err := promised(r.dir)
 	testutil.OK(t, err)
-	testutil.Equal(t, "packages", packages, []string{"internal/shared", "retry", "retry/nested"})
+	testutil.Equal(t, "packages and modules", [][]string{packages, modules}, [][]string{{"retry", "retry/nested"}, {"retry/nested"}})
+
+	r.commit(shared("func Used() {}"))
+	testutil.OK(t, checkAPI(r.dir, t.TempDir(), release))
+
+	r.commit(map[string]string{"retry/nested/nested.go": "package nested", "internal/shared/shared.go": "package shared"})
+	if err := checkAPI(r.dir, t.TempDir(), release); err == nil || !strings.Contains(err.Error(), "undefined: shared.Used") {
+		t.Errorf("with Used removed: %v", err)
+	}
 }

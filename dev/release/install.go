@@ -64,7 +64,7 @@ func install(tmp, mod, version string, env []string, others ...string) error {
 	if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", path.Base(mod)))); err != nil {
 		return err
 	}
-	if version == untaggedRelease { // which has only what main.go uses
+	if version == untaggedRelease { // which lacks what newer.go uses
 		_ = os.Remove(filepath.Join(dir, "newer.go"))
 	}
 	pkg := mod

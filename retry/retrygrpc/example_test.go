@@ -91,3 +91,29 @@ func ExampleStream() {
 	fmt.Println(numbers(retrygrpc.Stream(context.Background(), retry.Policy{}, 0, open, advance)))
 	// Output: [1 2 3 4 5 6] <nil>
 }
+
+func ExampleNotIdempotent() {
+	server := start("127.0.0.1:0", unavailable, ok)
+	defer server.Stop()
+	conn := connect(server.addr)
+	defer conn.Close()
+	ctx, client, request := context.Background(), grpc_health_v1.NewHealthClient(conn), &grpc_health_v1.HealthCheckRequest{}
+
+	_, err := client.Check(ctx, request, retrygrpc.NotIdempotent())
+
+	fmt.Println(status.Code(err), errors.Is(err, retry.ErrOutcomeUnknown), server.calls())
+	// Output: Unavailable true 1
+}
+
+func ExampleUnaryServerInterceptor() {
+	options := []grpc.ServerOption{grpc.ChainUnaryInterceptor(retrygrpc.UnaryServerInterceptor())}
+	server := startWith("127.0.0.1:0", options, exhausted(unavailable)) // whose own loop gives up
+	defer server.Stop()
+	conn := connect(server.addr)
+	defer conn.Close()
+
+	_, err := grpc_health_v1.NewHealthClient(conn).Check(context.Background(), &grpc_health_v1.HealthCheckRequest{})
+
+	fmt.Println(errors.Is(err, retry.ErrAlreadyRetried), server.calls())
+	// Output: true 1
+}

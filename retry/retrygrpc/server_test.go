@@ -31,12 +31,14 @@ type server struct {
 	incoming []metadata.MD
 }
 
-func start(addr string, handlers ...handler) *server {
+func start(addr string, handlers ...handler) *server { return startWith(addr, nil, handlers...) }
+
+func startWith(addr string, opts []grpc.ServerOption, handlers ...handler) *server {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		panic(err)
 	}
-	s := &server{Server: grpc.NewServer(), addr: listener.Addr().String(), handlers: handlers}
+	s := &server{Server: grpc.NewServer(opts...), addr: listener.Addr().String(), handlers: handlers}
 	grpc_health_v1.RegisterHealthServer(s.Server, s)
 	go func() { _ = s.Serve(listener) }()
 	return s
@@ -44,6 +46,12 @@ func start(addr string, handlers ...handler) *server {
 
 func serve(t *testing.T, handlers ...handler) *server {
 	s := start("127.0.0.1:0", handlers...)
+	t.Cleanup(s.Stop)
+	return s
+}
+
+func serveWith(t *testing.T, opt grpc.ServerOption, handlers ...handler) *server {
+	s := startWith("127.0.0.1:0", []grpc.ServerOption{opt}, handlers...)
 	t.Cleanup(s.Stop)
 	return s
 }

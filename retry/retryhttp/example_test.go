@@ -1,6 +1,8 @@
 package retryhttp_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -54,4 +56,17 @@ func ExampleStatus() {
 func ExampleTransient() {
 	fmt.Println(retryhttp.Transient(io.EOF), retryhttp.Transient(&retryhttp.StatusError{StatusCode: 501}))
 	// Output: true false
+}
+
+func ExampleMiddleware() {
+	handler := retryhttp.Middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		down := func(context.Context) error { return errors.New("the database is down") }
+		if err := retry.Run(r.Context(), retry.Policy{Attempts: 2}, down); err != nil {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+	fmt.Println(w.Code, w.Header())
+	// Output: 503 map[Retries-Exhausted:[true]]
 }

@@ -21,6 +21,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retryhttp"
@@ -128,6 +129,12 @@ func TestOutcomes(t *testing.T) {
 			hasLine(t, reader, "retry.calls 1 error.type=*fs.PathError,retry.name=,retry.outcome="+outcome)
 		})
 	}
+}
+
+func TestTheOutcomeOfACallWhoseServerHasRetriedAlready(t *testing.T) {
+	p, reader := instrument(t, retry.Policy{})
+	_ = retry.Run(t.Context(), p, testutil.Always(&step.AlreadyRetried{Err: errPath}).Run)
+	hasLine(t, reader, "retry.calls 1 error.type=*fs.PathError,retry.name=,retry.outcome=already_retried")
 }
 
 type namedError struct{}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log"
 
 	"google.golang.org/grpc"
@@ -13,14 +14,14 @@ import (
 )
 
 func init() {
-	down := func(context.Context, int) (grpc.ServerStreamingClient[int], error) {
-		return nil, status.Error(codes.Unavailable, "down")
+	down := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error {
+		return status.Error(codes.Unavailable, "down")
 	}
-	var last error
-	for _, last = range retrygrpc.Stream(context.Background(), retry.Policy{Attempts: 2}, 0, down, nil) {
-		continue
+	handler := func(ctx context.Context, _ any) (any, error) {
+		return nil, retrygrpc.UnaryClientInterceptor(retry.Policy{})(ctx, "/Pay", nil, nil, nil, down, retrygrpc.NotIdempotent())
 	}
-	if !retry.GaveUp(last) {
-		log.Fatal("the stream was not retried: ", last)
+	_, err := retrygrpc.UnaryServerInterceptor()(context.Background(), nil, nil, handler)
+	if !errors.Is(err, retry.ErrOutcomeUnknown) {
+		log.Fatal("a write that may have run: ", err)
 	}
 }
