@@ -1,6 +1,7 @@
 version: "2"
 run:
   build-tags:
+    - long
     - simulate
 linters:
   default: standard

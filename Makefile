@@ -14,13 +14,13 @@ help: ## List the targets
 
 # A first run is mostly compiling. So SQLite's C is not optimised, vetting is left
 # to lint, and one module is built while another's tests wait for their servers.
-test: ## Test every module with the race detector; LONG=1 adds the load tests
-	printf '%s\n' $(MODULES) | CGO_CFLAGS=-O0 xargs -P $(JOBS) -I % go test -C % -race -vet=off $(TESTFLAGS) ./...
+test: ## Test every module with the race detector; LONG=1 adds the load tests and the slow builds
+	printf '%s\n' $(MODULES) | CGO_CFLAGS=-O0 xargs -P $(JOBS) -I % go test -C % -race -vet=off $(if $(LONG),-tags long) $(TESTFLAGS) ./...
 
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
 	go build -C retry/retryvet -o $(CURDIR)/bin/ ./cmd/retryvet
-	$(call each,go build -o /dev/null ./... && go vet -tags simulate ./... && go vet -tags simulate -vettool=$(CURDIR)/bin/retryvet ./... && go run $(LINTER) run)
+	$(call each,go build -o /dev/null ./... && go vet -tags simulate,long ./... && go vet -tags simulate,long -vettool=$(CURDIR)/bin/retryvet ./... && go run $(LINTER) run)
 
 cross: ## Vet the root module for other platforms
 	GOOS=windows go vet ./...

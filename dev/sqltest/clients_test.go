@@ -12,7 +12,9 @@ import (
 	"github.com/jmoiron/sqlx"
 	_ "github.com/lib/pq"
 	_ "github.com/mattn/go-sqlite3"
+	"gorm.io/driver/mysql"
 	"gorm.io/driver/postgres"
+	"gorm.io/driver/sqlite"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 	_ "modernc.org/sqlite"
@@ -27,6 +29,8 @@ const workers = 16
 type session struct {
 	exec func(ctx context.Context, query string) error
 	scan func(ctx context.Context, query string, n *int) error
+
+	queryRow func(ctx context.Context, query string, args ...any) pgx.Row // for a ledger
 }
 
 // run runs statements until one fails.
@@ -68,6 +72,10 @@ func sqlSession(tx *sql.Tx) session {
 	return session{
 		exec: func(ctx context.Context, query string) error { _, err := tx.ExecContext(ctx, query); return err },
 		scan: func(ctx context.Context, query string, n *int) error { return tx.QueryRowContext(ctx, query).Scan(n) },
+
+		queryRow: func(ctx context.Context, query string, args ...any) pgx.Row {
+			return tx.QueryRowContext(ctx, query, args...)
+		},
 	}
 }
 
@@ -78,35 +86,67 @@ func viaSQL(driver string) opener {
 	}
 }
 
-func viaSQLX(t *testing.T, dsn string, level sql.IsolationLevel) client {
-	db := sqlx.NewDb(openDB(t, "postgres", dsn), "postgres")
-	return client{asSession(sqlxTransactor(db, level), func(tx *sqlx.Tx) session { return sqlSession(tx.Tx) }), inUse(db.DB)}
+func viaSQLX(driver string) opener {
+	return func(t *testing.T, dsn string, level sql.IsolationLevel) client {
+		db := sqlx.NewDb(openDB(t, driver, dsn), driver)
+		return client{asSession(sqlxTransactor(db, level), func(tx *sqlx.Tx) session { return sqlSession(tx.Tx) }), inUse(db.DB)}
+	}
 }
 
 func viaPgx(t *testing.T, dsn string, level sql.IsolationLevel) client {
 	pool, err := pgxpool.New(t.Context(), dsn+"&pool_max_conns=16")
 	testutil.OK(t, err)
 	t.Cleanup(pool.Close)
-	levels := map[sql.IsolationLevel]pgx.TxIsoLevel{sql.LevelSerializable: pgx.Serializable, sql.LevelRepeatableRead: pgx.RepeatableRead}
+	levels := map[sql.IsolationLevel]pgx.TxIsoLevel{
+		sql.LevelSerializable: pgx.Serializable, sql.LevelRepeatableRead: pgx.RepeatableRead, sql.LevelReadUncommitted: pgx.ReadUncommitted,
+	}
 	tx := asSession(pgxTransactor(pool, levels[level]), func(tx pgx.Tx) session {
 		return session{
 			exec: func(ctx context.Context, query string) error { _, err := tx.Exec(ctx, query); return err },
 			scan: func(ctx context.Context, query string, n *int) error { return tx.QueryRow(ctx, query).Scan(n) },
+
+			queryRow: tx.QueryRow,
 		}
 	})
 	return client{tx, func() int { return int(pool.Stat().AcquiredConns()) }}
 }
 
-func viaGORM(t *testing.T, dsn string, level sql.IsolationLevel) client {
-	pool := openDB(t, "pgx", dsn)
-	db, err := gorm.Open(postgres.New(postgres.Config{Conn: pool}), &gorm.Config{Logger: logger.Discard, DisableAutomaticPing: true})
+func openGORM(t *testing.T, driver string, pool *sql.DB) *gorm.DB {
+	dialector := map[string]gorm.Dialector{
+		"pgx":   postgres.New(postgres.Config{Conn: pool}),
+		"mysql": mysql.New(mysql.Config{Conn: pool, SkipInitializeWithVersion: true}),
+	}[driver]
+	if dialector == nil {
+		dialector = sqlite.New(sqlite.Config{Conn: pool})
+	}
+	db, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Discard, DisableAutomaticPing: true, PrepareStmt: driver == "mysql"})
 	testutil.OK(t, err)
-	return client{asSession(gormTransactor(db, level), func(tx *gorm.DB) session {
-		return session{
-			exec: func(_ context.Context, query string) error { return tx.Exec(query).Error },
-			scan: func(_ context.Context, query string, n *int) error { return tx.Raw(query).Scan(n).Error },
-		}
-	}), inUse(pool)}
+	return db
+}
+
+func viaGORM(driver string) opener {
+	return func(t *testing.T, dsn string, level sql.IsolationLevel) client {
+		pool := openDB(t, driver, dsn)
+		return client{asSession(gormTransactor(openGORM(t, driver, pool), level), func(tx *gorm.DB) session {
+			return session{
+				exec: func(_ context.Context, query string) error { return tx.Exec(query).Error },
+				scan: func(_ context.Context, query string, n *int) error { return tx.Raw(query).Scan(n).Error },
+
+				queryRow: func(ctx context.Context, query string, args ...any) pgx.Row {
+					return gormQueryRow(tx, ctx, query, args...)
+				},
+			}
+		}), inUse(pool)}
+	}
+}
+
+//nolint:revive // the order of the parameters is NewLedger's
+func gormQueryRow(tx *gorm.DB, ctx context.Context, query string, args ...any) *sql.Row {
+	conn := tx.Statement.ConnPool
+	if prepared, ok := conn.(*gorm.PreparedStmtTX); ok {
+		conn = prepared.Tx // under PrepareStmt, GORM's own row panics after an error
+	}
+	return conn.QueryRowContext(ctx, query, args...)
 }
 
 // The Transactors below are shown in docs/transactions.md.

@@ -53,10 +53,10 @@ var (
 func TestPostgreSQL(t *testing.T) {
 	t.Parallel()
 	db := database{
-		server: dbserver.Postgres(t), dsn: dbserver.PostgresDSN, driver: "pgx",
+		server: dbserver.Postgres(t), dsn: dbserver.PostgresDSN, driver: "pgx", dialect: retrysql.Postgres,
 		shortLockWait: []string{"SET LOCAL lock_timeout = '10ms'"},
 	}
-	scenarios := slices.Concat(everywhere, onServers, []scenario{
+	scenarios := slices.Concat(everywhere, onServers, onceOnServers, []scenario{
 		deferredConstraint,
 		{"a serialization failure at COMMIT is retried", writeSkew},
 		{"an unknown error at COMMIT is an unknown outcome", strangeErrorAtCommit},
@@ -65,34 +65,43 @@ func TestPostgreSQL(t *testing.T) {
 		{"a refused login overrules an address that is down", refusalBesideDialError},
 	})
 	db.test(t, "guide", viaSQL("pgx"), []scenario{
-		{"a typed result", typedResult}, {"an idempotency key settles an unknown outcome", idempotencyKey},
+		{"a typed result", typedResult}, {"each client's own type of transaction makes a ledger", ledgerOfEachClient},
+		{"a consumer applies each message once", consumer},
 		{"a Transactor can vouch for a code at COMMIT", vouchedCode}, {"a pool is reset after a failover", failover},
 	})
+	db.test(t, "ledger", viaPgx, slices.Concat(ledgerScenarios, []scenario{
+		{"other keys do not conflict under SERIALIZABLE", otherKeysDoNotConflict},
+		{"a key that is purged between its claim and its read", purgedBeforeTheRead},
+		{"a transaction that fn ends loses its claim", rollbackInsideFn},
+		{"the statements of a new key and of a replay", statementCounts},
+	}))
 	db.test(t, "pgx", viaPgx, scenarios)
 	db.test(t, "pgx through database-sql", viaSQL("pgx"), scenarios)
-	db.test(t, "GORM", viaGORM, scenarios)
+	db.test(t, "GORM", viaGORM("pgx"), scenarios)
 	db.waitsForCommit = true
 	db.test(t, "pq", viaSQL("postgres"), scenarios)
-	db.test(t, "sqlx", viaSQLX, scenarios)
+	db.test(t, "sqlx", viaSQLX("postgres"), scenarios)
 }
 
 func TestPgBouncer(t *testing.T) {
 	t.Parallel()
 	postgres := dbserver.Postgres(t)
 	db := database{
-		server: dbserver.PgBouncer(t, postgres.Addr), driver: "pgx",
+		server: dbserver.PgBouncer(t, postgres.Addr), driver: "pgx", dialect: retrysql.Postgres,
 		// In transaction mode, a prepared statement does not follow its client.
 		dsn:           func(addr string) string { return dbserver.PostgresDSN(addr) + "&default_query_exec_mode=exec" },
 		shortLockWait: []string{"SET LOCAL lock_timeout = '10ms'"},
 	}
-	scenarios := slices.Concat(everywhere, onServers, []scenario{
+	scenarios := slices.Concat(everywhere, onServers, onceOnServers, []scenario{
 		deferredConstraint,
 		{"a serialization failure at COMMIT is retried", writeSkew},
 		{"PgBouncer's own troubles", func(t *testing.T, e *env) { bouncerTroubles(t, e, postgres.Addr) }},
 	})
 	db.test(t, "pgx", viaPgx, scenarios)
+	db.test(t, "GORM", viaGORM("pgx"), onceOnServers)
 	db.dsn, db.driver, db.waitsForCommit = dbserver.PostgresDSN, "postgres", true
 	db.test(t, "pq", viaSQL("postgres"), scenarios)
+	db.test(t, "sqlx", viaSQLX("postgres"), onceOnServers)
 }
 
 func TestMariaDB(t *testing.T) {
@@ -118,7 +127,13 @@ func init() { _ = mysql.SetLogger(log.New(io.Discard, "", 0)) }
 
 func testMySQLProtocol(t *testing.T, db database) database {
 	db.dsn, db.driver, db.keepsPartialWork, db.waitsForCommit = dbserver.MariaDBDSN, "mysql", true, true
-	db.test(t, "mysql", viaSQL("mysql"), slices.Concat(everywhere, onServers))
+	db.dialect = retrysql.MySQL
+	db.test(t, "mysql", viaSQL("mysql"), slices.Concat(everywhere, onServers, onceOnServers, ledgerScenarios, []scenario{
+		{"DDL inside fn commits the claim by itself", ddlInsideFn},
+		{"a transaction that fn ends loses its claim", rollbackInsideFn},
+	}))
+	db.test(t, "sqlx", viaSQLX("mysql"), onceOnServers)
+	db.test(t, "GORM", viaGORM("mysql"), onceOnServers)
 
 	db.dsn = func(addr string) string { return dbserver.MariaDBDSN(addr) + "?readTimeout=" + patience.String() }
 	db.waitsForCommit = false
@@ -137,13 +152,15 @@ func TestSQLite(t *testing.T) {
 			dsn := "file:" + filepath.Join(t.TempDir(), "db") + options
 			_, err := openDB(t, driver, dsn).Exec("PRAGMA journal_mode = " + journal)
 			testutil.OK(t, err)
-			return database{driver: driver, dsn: func(string) string { return dsn }}
+			return database{driver: driver, dialect: retrysql.SQLite, dsn: func(string) string { return dsn }}
 		}
-		inNewFile("WAL").test(t, driver, viaSQL(driver), slices.Concat(everywhere, []scenario{
+		inNewFile("WAL").test(t, driver, viaSQL(driver), slices.Concat(everywhere, onceEverywhere, ledgerScenarios, []scenario{
 			deferredConstraint,
 			{"BUSY at BEGIN is retried", busyAtBegin},
 			{"plain LOCKED is not retried", tableLocked},
 		}))
+		inNewFile("WAL").test(t, driver+" through sqlx", viaSQLX(driver), onceEverywhere)
+		inNewFile("WAL").test(t, driver+" through GORM", viaGORM(driver), onceEverywhere)
 		inNewFile("DELETE").test(t, driver+" without WAL", viaSQL(driver), []scenario{{"BUSY at COMMIT is retried", busyAtCommit}})
 	}
 }
@@ -152,6 +169,8 @@ type database struct {
 	server *dbserver.Server // nil for SQLite
 	dsn    func(addr string) string
 	driver string // for the pool that sets up, interferes and checks
+
+	dialect retrysql.Dialect
 
 	shortLockWait    []string // makes a transaction give up on a lock soon
 	strictSnapshots  []string // makes it refuse to write a row that has changed since it began
@@ -178,7 +197,7 @@ func (db database) test(t *testing.T, name string, open opener, scenarios []scen
 		t.Run(name+"/"+s.name, func(t *testing.T) {
 			e := &env{database: db, open: open, other: openDB(t, db.driver, db.directDSN())}
 			e.client = open(t, db.directDSN(), sql.LevelRepeatableRead)
-			e.exec(t, "DROP TABLE IF EXISTS child", "DROP TABLE IF EXISTS accounts", "DROP TABLE IF EXISTS ledger",
+			e.exec(t, "DROP TABLE IF EXISTS child", "DROP TABLE IF EXISTS accounts", "DROP TABLE IF EXISTS ledger", "DROP TABLE IF EXISTS retrykit_keys",
 				"CREATE TABLE accounts (id INT PRIMARY KEY, balance INT NOT NULL)",
 				"CREATE TABLE ledger (id INT NOT NULL)", // has no key, so a double write would show
 				"INSERT INTO accounts VALUES (0, 1000), (1, 1000), (2, 1000), (3, 1000)")

@@ -3,51 +3,85 @@ package sqltest
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jmoiron/sqlx"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retrysql"
+	"github.com/retrykit/retrykit/retry/retrytest"
 )
 
-// depositOnce is shown in docs/transactions.md.
-func depositOnce(ctx context.Context, db *sql.DB, key string, account, amount int) error {
-	deposit := func(ctx context.Context, tx *sql.Tx) error {
-		claim, err := tx.ExecContext(ctx, "INSERT INTO deposits (key) VALUES ($1) ON CONFLICT DO NOTHING", key)
-		if err != nil {
-			return err
-		}
-		if n, err := claim.RowsAffected(); err != nil || n == 0 {
-			return err // nil if an earlier COMMIT did land
-		}
-		_, err = tx.ExecContext(ctx, "UPDATE accounts SET balance = balance + $1 WHERE id = $2", amount, account)
-		return err
-	}
-	tx := retrysql.Tx(db.BeginTx, nil)
+func ledgerOfEachClient(t *testing.T, e *env) {
+	db := e.other
+	ledger := retrysql.NewLedger(retrysql.Postgres, 72*time.Hour, retrysql.Tx(db.BeginTx, nil), (*sql.Tx).QueryRowContext)
+	testutil.OK(t, ledger.Create(t.Context()))
+	pool, err := pgxpool.New(t.Context(), e.directDSN())
+	testutil.OK(t, err)
+	defer pool.Close()
 
-	err := retrysql.Run(ctx, retry.Policy{}, tx, deposit)
-	if !errors.Is(err, retry.ErrOutcomeUnknown) {
-		return err
-	}
-	if again := retrysql.Run(ctx, retry.Policy{}, tx, deposit); again != nil {
-		return errors.Join(err, again) // still unknown
-	}
-	return nil
+	testutil.Equal(t, "results", []int{
+		storing(t, ledger, 1),
+		storing(t, retrysql.NewLedger(retrysql.Postgres, time.Hour, sqlxTransactor(sqlx.NewDb(db, "pgx"), 0), (*sqlx.Tx).QueryRowContext), 2),
+		storing(t, retrysql.NewLedger(retrysql.Postgres, time.Hour, pgxTransactor(pool, ""), pgx.Tx.QueryRow), 3),
+		storing(t, retrysql.NewLedger(retrysql.Postgres, time.Hour, gormTransactor(openGORM(t, "pgx", db), 0), gormQueryRow), 4),
+	}, []int{1, 1, 1, 1})
 }
 
-func idempotencyKey(t *testing.T, e *env) {
-	e.exec(t, "CREATE TABLE deposits (key TEXT PRIMARY KEY)")
-	for i, f := range []fault{dropped, replyCut, replyReset} {
-		proxy := newProxy(t, e.server.Addr, commitMessage, f)
-		testutil.OK(t, depositOnce(t.Context(), openDB(t, e.driver, e.dsn(proxy.addr)), string(f), 0, 10))
-		testutil.Equal(t, "the fault came", proxy.fired.Load(), true)
-		testutil.Equal(t, "balance", e.number(t, balance), openingBalance+10*(i+1))
+func storing[X any](t *testing.T, l *retrysql.Ledger[X], n int) int {
+	got, err := retrysql.Once(t.Context(), retry.Policy{}, l, keyOf("shared"), func(context.Context, X) (int, error) { return n, nil })
+	testutil.OK(t, err)
+	return got
+}
+
+type Message struct {
+	ID       string
+	Body     []byte
+	Failures int // how often it has failed before
+}
+
+func apply(ctx context.Context, tx *sql.Tx, _ []byte) error { return sqlSession(tx).run(ctx, write) }
+
+// consume is shown in docs/writes.md.
+func consume(ctx context.Context, ledger *retrysql.Ledger[*sql.Tx], m Message) (redeliverIn time.Duration, redeliver bool, err error) {
+	key := retrysql.Key{Owner: "orders-queue", Operation: "apply", ID: m.ID, Request: m.Body}
+	_, err = retrysql.Once(ctx, retry.Policy{Attempts: 3}, ledger, key, func(ctx context.Context, tx *sql.Tx) (struct{}, error) {
+		return struct{}{}, apply(ctx, tx, m.Body)
+	})
+	later := retry.Policy{If: retry.Not(retry.Is(retrysql.ErrNoKey, retrysql.ErrKeyReused))}
+	redeliverIn, redeliver = later.Next(m.Failures+1, retry.Idempotent(err))
+	return redeliverIn, redeliver, err
+}
+
+func consumer(t *testing.T, e *env) {
+	ledgerOn := func(tx retrysql.Transactor[*sql.Tx]) *retrysql.Ledger[*sql.Tx] {
+		return retrysql.NewLedger(e.dialect, time.Hour, tx, (*sql.Tx).QueryRowContext)
 	}
+	ledger := ledgerOn(retrysql.Tx(e.other.BeginTx, nil))
+	testutil.OK(t, ledger.Create(t.Context()))
+	ctx, shutDown := context.WithCancel(t.Context())
+	defer shutDown()
+	interrupted := ledgerOn(func(ctx context.Context, body func(*sql.Tx) error) error {
+		defer shutDown()
+		return retrytest.LoseCommit(retrysql.Tx(e.other.BeginTx, nil))(ctx, body)
+	})
+
+	_, redeliver, err := consume(ctx, interrupted, Message{ID: "1"})
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+	testutil.Equal(t, "redelivered after a doubt", redeliver, true)
+	for m, want := range map[*Message]error{
+		{ID: "1"}: nil, {ID: "1", Body: []byte("other")}: retrysql.ErrKeyReused, {}: retrysql.ErrNoKey, {ID: "2", Body: make([]byte, 10<<20)}: nil,
+	} {
+		_, redeliver, err = consume(t.Context(), ledger, *m)
+		testutil.Equal(t, "error", err, want)
+		testutil.Equal(t, "redelivered", redeliver, false)
+	}
+	testutil.Equal(t, "writes", e.number(t, countWrites), 2)
 }
 
 // withdraw is shown in docs/transactions.md.

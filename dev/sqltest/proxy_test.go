@@ -18,6 +18,8 @@ const (
 	replyCut   fault = "reply cut"
 	replyReset fault = "reply reset"
 	replyLate  fault = "reply late"
+
+	requestLate fault = "request late" // the client is cut off, and the server gets the message later
 )
 
 // patience is how long a client waits for a reply. A late one takes twice that.
@@ -57,6 +59,10 @@ func (p *proxy) relay(client net.Conn, addr string) {
 	var doomed atomic.Bool
 	go pump(server, client, func(request []byte) bool {
 		if p.message.Match(request) && p.fired.CompareAndSwap(false, true) {
+			if p.fault == requestLate {
+				_ = client.Close()
+				time.Sleep(patience / 5)
+			}
 			doomed.Store(true)
 			return p.fault != dropped
 		}

@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"syscall"
 	"testing"
 	"time"
 
@@ -34,26 +33,19 @@ type nginx struct {
 }
 
 func startNginx(t *testing.T) nginx {
-	program, s := daemon.Program(t, "nginx-light", "nginx", "/usr/sbin"), daemon.New(t)
+	s := daemon.New(t)
 	lender := httptest.NewTLSServer(nil) // of a certificate for 127.0.0.1
 	lender.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	testutil.OK(t, err)
 	s.Write(t, "tls.pem", append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...))
-	config := s.Write(t, "nginx.conf", fmt.Appendf(nil, `daemon off; master_process off; pid pid;
-events {}
-http {
-	access_log off;
-	client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-	server {
+	n := nginx{roots: x509.NewCertPool(), Server: s.ServeNginx(t, fmt.Sprintf(`server {
 		listen %s ssl http2; ssl_certificate tls.pem; ssl_certificate_key tls.pem;
 		root %s;
 		location /static/ { alias %[2]s/; gzip_static on; }
 		location /gzip/ { alias %[2]s/; gzip on; gzip_types *; }
-	}
-}`, s.Addr, s.Dir))
-	n := nginx{Server: s.Serve(t, "", syscall.SIGTERM, program, "-p", s.Dir, "-e", "stderr", "-c", config), roots: x509.NewCertPool()}
+	}`, s.Addr, s.Dir))}
 	n.roots.AddCert(lender.Certificate())
 	return n
 }

@@ -1,5 +1,5 @@
-// Batch loads 500 records, one of them poisoned, into a service that takes 20 a
-// round.
+// Batch loads 500 records, one of them poisoned, into a service that takes at
+// most 50 per call, and throttles all but 40 of them.
 //
 //	batch -retry "attempts=5 base=50ms"
 package main
@@ -14,7 +14,10 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
+const sizeLimit, capacity = 50, 40
+
 var (
+	errTooMany   = errors.New("too many records in one call")
 	errThrottled = errors.New("throttled")
 	errMalformed = errors.New("malformed record")
 )
@@ -36,7 +39,7 @@ func load(ctx context.Context, policy retry.Policy) {
 	}
 	store := &service{poisoned: records[137], stored: map[string]int{}}
 
-	results, _ := retry.Batch(ctx, policy, records, store.put)
+	results, _ := retry.InBatches(ctx, policy, records, sizeLimit, store.put)
 	for i, result := range results {
 		if result.Err != nil {
 			fmt.Printf("%s: %v\n", records[i], result.Err)
@@ -47,16 +50,19 @@ func load(ctx context.Context, policy retry.Policy) {
 
 // service stands for a bulk API.
 type service struct {
-	poisoned       string
-	stored         map[string]int // each record's ID
-	rounds, writes int
+	poisoned      string
+	stored        map[string]int // each record's ID
+	calls, writes int
 }
 
 func (s *service) put(_ context.Context, records []string) ([]retry.Result[int], error) {
+	if len(records) > sizeLimit {
+		return nil, errTooMany
+	}
 	results, taken := make([]retry.Result[int], len(records)), 0
 	for i, record := range records {
 		switch {
-		case taken == 20:
+		case taken == capacity:
 			results[i].Err = errThrottled
 		case record == s.poisoned:
 			results[i].Err = errMalformed
@@ -66,7 +72,7 @@ func (s *service) put(_ context.Context, records []string) ([]retry.Result[int],
 			s.stored[record], results[i].Value = s.writes, s.writes
 		}
 	}
-	s.rounds++
-	fmt.Printf("round %d: sent %d, stored %d\n", s.rounds, len(records), taken)
+	s.calls++
+	fmt.Printf("call %d: sent %d, stored %d\n", s.calls, len(records), taken)
 	return results, nil
 }

@@ -25,7 +25,7 @@ const (
 
 func main() {
 	for _, hedge := range []*retry.Hedge{nil, {}} {
-		took, requests, err := measure(hedge, stall)
+		took, requests, _, err := measure(hedge, stall)
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -35,10 +35,10 @@ func main() {
 	}
 }
 
-// measure returns how long each call took, in order of length, and how many
-// requests the server got.
-func measure(hedge *retry.Hedge, stall time.Duration) (took []time.Duration, requests int, err error) {
-	var arrived atomic.Int64
+// measure returns how long each call took, in order of length, how many requests
+// the server got, and how many of its stalls a caller sat out.
+func measure(hedge *retry.Hedge, stall time.Duration) (took []time.Duration, requests, stalls int, err error) {
+	var arrived, satOut atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		takes := usual
 		if arrived.Add(1)%50 == 0 {
@@ -46,6 +46,9 @@ func measure(hedge *retry.Hedge, stall time.Duration) (took []time.Duration, req
 		}
 		select {
 		case <-time.After(takes):
+			if takes == stall {
+				satOut.Add(1)
+			}
 		case <-r.Context().Done():
 		}
 	}))
@@ -67,7 +70,7 @@ func measure(hedge *retry.Hedge, stall time.Duration) (took []time.Duration, req
 	}
 	wg.Wait()
 	slices.Sort(took)
-	return took, int(arrived.Load()), errors.Join(errs...)
+	return took, int(arrived.Load()), int(satOut.Load()), errors.Join(errs...)
 }
 
 func get(client *http.Client, url string) error {

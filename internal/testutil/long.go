@@ -5,16 +5,19 @@ import (
 	"testing"
 )
 
+// IsLong reports whether the environment has LONG set.
+func IsLong() bool { return os.Getenv("LONG") != "" }
+
 // Long skips a test that takes long, unless the environment has LONG set.
 func Long(t testing.TB) {
-	if os.Getenv("LONG") == "" {
+	if !IsLong() {
 		t.Skip("a long test: LONG=1 runs it")
 	}
 }
 
 // Many returns n if LONG is set, and otherwise a tenth of it.
 func Many(n int) int {
-	if os.Getenv("LONG") == "" {
+	if !IsLong() {
 		return n / 10
 	}
 	return n

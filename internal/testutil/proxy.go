@@ -14,11 +14,12 @@ type Fault int
 
 // The faults.
 const (
-	None    Fault = iota
-	Cut           // close it
-	Abort         // close it with a TCP reset
-	Stall         // pass nothing more on, and leave it open
-	Corrupt       // damage one byte, and go on
+	None       Fault = iota
+	Cut              // close it
+	Abort            // close it with a TCP reset
+	Stall            // pass nothing more on, and leave it open
+	Corrupt          // damage one byte, and go on
+	CutRequest       // close it, counting the client's bytes and not the server's
 )
 
 // A Plan gives the fault of connection n, from 0, and how many of the server's
@@ -72,11 +73,15 @@ func (p *Proxy) relay(client, server net.Conn, fault Fault, after int64) {
 	defer requests.Wait()
 	defer client.Close()
 	requests.Go(func() {
-		_, _ = io.Copy(server, client)
-		_ = server.Close()
+		defer server.Close()
+		if fault != CutRequest {
+			_, _ = io.Copy(server, client)
+		} else if _, err := io.CopyN(server, client, after); err == nil {
+			p.Faults.Add(1)
+		}
 	})
 
-	if fault == None {
+	if fault == None || fault == CutRequest {
 		_, _ = io.Copy(client, server)
 		return
 	}

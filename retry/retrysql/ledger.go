@@ -28,6 +28,7 @@ type row = interface{ Scan(dest ...any) error }
 // queryRow is (*sql.Tx).QueryRowContext, (*sqlx.Tx).QueryRowContext or
 // pgx.Tx.QueryRow, of pgx v5.7 or later. For GORM it is a function that calls
 // tx.Statement.ConnPool.QueryRowContext, since GORM's Raw would expand a []byte.
+// Under its PrepareStmt, use the Tx inside that ConnPool, whose own row panics after an error.
 func NewLedger[X any, R interface{ Scan(dest ...any) error }](d Dialect, keep time.Duration, tx Transactor[X],
 	queryRow func(tx X, ctx context.Context, query string, args ...any) R,
 ) *Ledger[X] {

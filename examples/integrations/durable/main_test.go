@@ -69,6 +69,9 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if status == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "4")
 	}
+	if r.URL.Path == "/flaky" { // "not now" must not stop a job queue
+		w.Header().Set("Retries-Exhausted", "true")
+	}
 	w.WriteHeader(status)
 }
 

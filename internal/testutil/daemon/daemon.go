@@ -143,3 +143,24 @@ func (s *Server) Stop(t testing.TB) {
 		testutil.OK(t, err)
 	}
 }
+
+// Crash ends the server with SIGKILL and, where there is a /proc, its helpers too.
+// They are the processes that work in its folder.
+func (s *Server) Crash(t testing.TB) {
+	cmd := s.cmd
+	s.cmd = nil
+	testutil.OK(t, cmd.Process.Kill())
+	testutil.Eventually(t, "the server's helpers have gone", func() (gone bool) {
+		links, _ := filepath.Glob("/proc/[0-9]*/cwd")
+		gone = true
+		for _, link := range links {
+			if dir, _ := os.Readlink(link); strings.HasPrefix(dir+"/", s.Dir+"/") {
+				pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(link)))
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+				gone = false
+			}
+		}
+		return gone
+	})
+	_ = cmd.Wait() // which reports the signal
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/internal/testutil/dbserver"
+	"github.com/retrykit/retrykit/retry/retrysql"
+)
+
+func TestOnSQLite(t *testing.T) {
+	t.Parallel()
+	checkRun(t, "")
+}
+
+func TestOnPostgreSQL(t *testing.T) {
+	t.Parallel()
+	dsn := dbserver.PostgresDSN(dbserver.Postgres(t).Addr)
+	checkRun(t, dsn)
+	checkRun(t, dsn) // the first run left nothing in the way
+}
+
+func checkRun(t *testing.T, dsn string) {
+	var out strings.Builder
+	testutil.OK(t, run(t.Context(), &out, dsn))
+	testutil.Equal(t, "output", out.String(), "payments: 100\nrequests sent: 149\nreplies lost: 49\ncharges made: 100\n")
+}
+
+func testShop(t *testing.T) (s *shop, charges func() int) {
+	db, err := sql.Open("sqlite", sqliteDSN(t.TempDir()))
+	testutil.OK(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	s, err = newShop(t.Context(), db, retrysql.SQLite)
+	testutil.OK(t, err)
+	return s, func() (n int) {
+		testutil.OK(t, db.QueryRow("SELECT COUNT(*) FROM retrykit_charges").Scan(&n))
+		return n
+	}
+}
+
+func TestTheHandlersAnswers(t *testing.T) {
+	s, charges := testShop(t)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, tc := range []struct {
+		ctx             context.Context
+		user, key, body string
+		status, charges int
+	}{
+		{t.Context(), "ada", "1", "amount=5", 200, 1},
+		{t.Context(), "ada", "1", "amount=5", 200, 1},
+		{t.Context(), "bob", "1", "amount=5", 200, 2},
+		{t.Context(), "ada", "1", "amount=6", 422, 2},
+		{t.Context(), "ada", " ", "amount=5", 400, 2},
+		{t.Context(), "ada", "2", "", 400, 2},
+		{t.Context(), "ada", "2", "amount=5&" + strings.Repeat("x", 1<<20), 400, 2},
+		{ended, "ada", "2", "amount=5", 503, 2},
+	} {
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(tc.ctx, http.MethodPost, "/", strings.NewReader(tc.body))
+		r.Header = http.Header{"Authorization": {tc.user}, "Idempotency-Key": {tc.key}}
+		s.pay(w, r)
+		testutil.Equal(t, "status and charges", []int{w.Code, charges()}, []int{tc.status, tc.charges})
+	}
+}
