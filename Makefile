@@ -32,7 +32,7 @@ cross: ## Vet the root module for other platforms
 bench: ## Time retrykit beside its peers; CASE=text picks cases by title
 	go run -C dev/bench . "$(CASE)"
 
-simulate: ## Run the overload and hedging scenarios, and redraw the plots in docs/
+simulate: ## Run the overload and hedging scenarios, and redraw the plots that have changed
 	go test -C dev/simulate -tags simulate -plots ../../docs
 
 api: ## Fail on an incompatible change since the last release

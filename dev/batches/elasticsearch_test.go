@@ -26,8 +26,8 @@ type bulkAnswer struct {
 // bulkIndex needs a client whose transport is retryhttp's with Attempts: 1, which
 // reports a POST that may have been applied as an unknown outcome.
 func bulkIndex(ctx context.Context, p retry.Policy, client *http.Client, url string, docs []string) ([]retry.Result[string], error) {
-	p.If = retryhttp.Status(http.StatusTooManyRequests)
-	return retry.Batch(ctx, p, docs, func(ctx context.Context, pending []string) (results []retry.Result[string], _ error) {
+	p.If = retryhttp.Transient
+	return retry.InBatches(ctx, p, docs, 500, func(ctx context.Context, pending []string) (results []retry.Result[string], _ error) {
 		var lines strings.Builder
 		for _, doc := range pending {
 			lines.WriteString(`{"index":{}}` + "\n" + doc + "\n")
@@ -39,12 +39,20 @@ func bulkIndex(ctx context.Context, p retry.Policy, client *http.Client, url str
 		for _, item := range answer.Items { // in the order of the request
 			result := retry.Result[string]{Value: item.Index.ID}
 			if item.Index.Status >= http.StatusBadRequest {
-				result.Err = &retryhttp.StatusError{StatusCode: item.Index.Status}
+				result.Err = unknownIf5xx(&retryhttp.StatusError{StatusCode: item.Index.Status})
 			}
 			results = append(results, result)
 		}
 		return results, nil
 	})
+}
+
+// unknownIf5xx is for a status after which the documents may have been indexed, as after a proxy's 504.
+func unknownIf5xx(err error) error {
+	if retry.CodeRange(func(e *retryhttp.StatusError) int { return e.StatusCode }, 500, 599)(err) {
+		return fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err)
+	}
+	return err
 }
 
 func postLines(ctx context.Context, client *http.Client, url, lines string, answer *bulkAnswer) error {
@@ -59,7 +67,7 @@ func postLines(ctx context.Context, client *http.Client, url, lines string, answ
 	}
 	defer resp.Body.Close()
 	if err := retryhttp.CheckStatus(resp); err != nil {
-		return err
+		return unknownIf5xx(err)
 	}
 	if err := json.NewDecoder(resp.Body).Decode(answer); err != nil {
 		return fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err)
@@ -85,4 +93,12 @@ func TestElasticsearch(t *testing.T) {
 	results, _ := bulkIndex(t.Context(), p, client, url+"/docs", items)
 
 	s.audit(t, results, rec)
+}
+
+func TestElasticsearchOnABadDay(t *testing.T) {
+	client := &http.Client{Transport: &retryhttp.Transport{Policy: retry.Policy{Attempts: 1}}}
+	onBadDays(t, func(url string) []retry.Result[string] {
+		results, _ := bulkIndex(t.Context(), retry.Policy{Backoff: retry.Constant(0)}, client, url, items)
+		return results
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"testing"
@@ -15,15 +16,21 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
+var failedDial = retry.Code(func(e *net.OpError) string { return e.Op }, "dial")
+
 // incrementAll needs a client with MaxRetries: -1.
 func incrementAll(ctx context.Context, p retry.Policy, client *redis.Client, keys []string) ([]retry.Result[int64], error) {
-	p.If = func(err error) bool { return redis.HasErrorPrefix(err, "OOM") || redis.HasErrorPrefix(err, "LOADING") }
+	neverSent := retry.Any(failedDial, retry.Is(redis.ErrPoolTimeout))
+	p.If = retry.Any(neverSent, func(err error) bool { return redis.HasErrorPrefix(err, "OOM") || redis.HasErrorPrefix(err, "LOADING") })
 	return retry.Batch(ctx, p, keys, func(ctx context.Context, pending []string) ([]retry.Result[int64], error) {
 		pipe, commands := client.Pipeline(), make([]*redis.IntCmd, len(pending))
 		for i, key := range pending {
 			commands[i] = pipe.Incr(ctx, key)
 		}
 		_, err := pipe.Exec(ctx)
+		if neverSent(err) {
+			return nil, err
+		}
 		if _, answered := errors.AsType[redis.Error](err); err != nil && !answered {
 			return nil, fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err)
 		}
@@ -56,7 +63,7 @@ func TestARedisPipeline(t *testing.T) {
 	s.Serve(t, "Ready to accept", os.Kill, program, "--bind", "127.0.0.1", "--port", s.Port, "--save", "")
 	ctx := t.Context()
 	connect := func(addr string) *redis.Client {
-		client := redis.NewClient(&redis.Options{Addr: addr, MaxRetries: -1})
+		client := redis.NewClient(&redis.Options{Addr: addr, MaxRetries: -1, DialerRetries: 1})
 		t.Cleanup(func() { _ = client.Close() })
 		return client
 	}
@@ -74,6 +81,10 @@ func TestARedisPipeline(t *testing.T) {
 	testutil.Equal(t, "results", results, []retry.Result[int64]{{Value: 1}, {Err: testutil.Holds[redis.Error](t, err)}, {Value: 1}, {Value: 1}})
 	testutil.Equal(t, "stored", client.MGet(ctx, keys...).Val(), []any{"1", "no number", "1", "1"})
 	testutil.Equal(t, "retries", retries, 1)
+
+	_, err = incrementAll(ctx, retry.Policy{Attempts: 2}, connect(testutil.RefusingAddr(t)), keys)
+	testutil.Matches(t, err, retry.ErrMaxAttempts)
+	testutil.Misses(t, err, retry.ErrOutcomeUnknown)
 
 	// The cut comes after the handshake's replies and before the last INCR's.
 	many := slices.Repeat([]string{"lost"}, 2000)

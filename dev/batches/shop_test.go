@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/retrykit/retrykit/internal/testutil"
@@ -33,7 +34,9 @@ func (s *shop) serve(t *testing.T, handle func(w http.ResponseWriter, r *http.Re
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.requests++; s.requests == 2 {
+		s.requests++
+		if s.requests == 2 {
+			w.Header().Set("X-Amzn-Errortype", "RequestThrottled")
 			w.WriteHeader(http.StatusTooManyRequests)
 			return
 		}
@@ -71,3 +74,25 @@ func (s *shop) audit(t *testing.T, results []retry.Result[string], rec *testutil
 }
 
 func idOf(item string) string { return "id-" + strings.Trim(item, `"`) }
+
+// onBadDays fails unless send calls its items unknown after one request that may
+// have been applied, and retries a dial that was refused.
+func onBadDays(t *testing.T, send func(url string) []retry.Result[string]) {
+	for name, answer := range map[string]func(http.ResponseWriter){
+		"a lost reply":    func(http.ResponseWriter) { panic(http.ErrAbortHandler) },
+		"a 504":           func(w http.ResponseWriter) { w.WriteHeader(http.StatusGatewayTimeout) },
+		"no answer":       func(http.ResponseWriter) {},
+		"an empty answer": func(w http.ResponseWriter) { fmt.Fprint(w, "{}") },
+	} {
+		var requests atomic.Int64
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { requests.Add(1); answer(w) }))
+		for _, result := range send(server.URL) {
+			testutil.Matches(t, result.Err, retry.ErrOutcomeUnknown)
+		}
+		server.Close()
+		testutil.Equal(t, name+": requests", requests.Load(), 1)
+	}
+	refused := send("http://" + testutil.RefusingAddr(t))[0].Err
+	testutil.Matches(t, refused, retry.ErrMaxAttempts)
+	testutil.Misses(t, refused, retry.ErrOutcomeUnknown)
+}

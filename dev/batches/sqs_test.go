@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
@@ -20,9 +23,20 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
+var (
+	errNotQueued = errors.New("not queued")
+	neverApplied = retry.Any(
+		retry.Code(func(e *net.OpError) string { return e.Op }, "dial"),
+		retry.CodeRange((*awshttp.ResponseError).HTTPStatusCode, 400, 499),
+	)
+)
+
 func sendMessages(ctx context.Context, p retry.Policy, client *sqs.Client, queue string, bodies []string) ([]retry.Result[string], error) {
-	noRetries := func(o *sqs.Options) { o.Retryer = aws.NopRetryer{} }
-	return retry.Batch(ctx, p, bodies, func(ctx context.Context, pending []string) ([]retry.Result[string], error) {
+	if strings.HasSuffix(queue, ".fifo") {
+		return nil, errors.New("a partial retry would reorder a FIFO queue")
+	}
+	p.If = retry.Any(awsretry.NewStandard().IsErrorRetryable, retry.Is(errNotQueued))
+	return retry.InBatches(ctx, p, bodies, 10, func(ctx context.Context, pending []string) ([]retry.Result[string], error) {
 		input := &sqs.SendMessageBatchInput{QueueUrl: &queue}
 		results, byID := make([]retry.Result[string], len(pending)), map[string]*retry.Result[string]{}
 		for i, body := range pending {
@@ -30,15 +44,18 @@ func sendMessages(ctx context.Context, p retry.Policy, client *sqs.Client, queue
 			input.Entries = append(input.Entries, types.SendMessageBatchRequestEntry{Id: &id, MessageBody: &body})
 			results[i].Err, byID[id] = retry.ErrOutcomeUnknown, &results[i] // until an answer names it
 		}
-		output, err := client.SendMessageBatch(ctx, input, noRetries)
+		output, err := client.SendMessageBatch(ctx, input, func(o *sqs.Options) { o.Retryer = aws.NopRetryer{} })
 		if err != nil {
+			if !neverApplied(err) {
+				err = errors.Join(err, retry.ErrOutcomeUnknown)
+			}
 			return nil, err
 		}
 		for _, entry := range output.Successful {
 			*byID[*entry.Id] = retry.Result[string]{Value: *entry.MessageId}
 		}
 		for _, entry := range output.Failed {
-			err := errors.New(*entry.Code)
+			err := fmt.Errorf("%w: %s", errNotQueued, *entry.Code)
 			if entry.SenderFault {
 				err = retry.Permanent(err)
 			}
@@ -48,9 +65,8 @@ func sendMessages(ctx context.Context, p retry.Policy, client *sqs.Client, queue
 	})
 }
 
-func TestSQS(t *testing.T) {
-	var s shop
-	url := s.serve(t, func(w http.ResponseWriter, r *http.Request, take func(string) fate) {
+func fakeSQS(t *testing.T, s *shop) (url string) {
+	return s.serve(t, func(w http.ResponseWriter, r *http.Request, take func(string) fate) {
 		var input sqs.SendMessageBatchInput
 		var output struct {
 			Successful []types.SendMessageBatchResultEntry
@@ -58,6 +74,11 @@ func TestSQS(t *testing.T) {
 		}
 		testutil.Equal(t, "operation", r.Header.Get("X-Amz-Target"), "AmazonSQS.SendMessageBatch")
 		testutil.Equal(t, "error", json.NewDecoder(r.Body).Decode(&input), nil)
+		if len(input.Entries) > 10 {
+			w.Header().Set("X-Amzn-Errortype", "TooManyEntriesInBatchRequest")
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
 		for _, entry := range input.Entries {
 			body := *entry.MessageBody
 			if fate := take(body); fate != stored {
@@ -71,12 +92,46 @@ func TestSQS(t *testing.T) {
 		slices.Reverse(output.Successful) // SQS promises no order
 		_ = json.NewEncoder(w).Encode(output)
 	})
-	client := sqs.New(sqs.Options{Region: "test", BaseEndpoint: &url, Credentials: aws.AnonymousCredentials{}})
-	p := retry.Policy{Backoff: retry.Constant(0)}
+}
+
+func sqsAt(url string) *sqs.Client {
+	return sqs.New(sqs.Options{Region: "test", BaseEndpoint: &url, Credentials: aws.AnonymousCredentials{}})
+}
+
+var noWait = retry.Policy{Backoff: retry.Constant(0)}
+
+func TestSQS(t *testing.T) {
+	var s shop
+	url, p := fakeSQS(t, &s), noWait
 	rec := testutil.Record(&p)
 
-	results, _ := sendMessages(t.Context(), p, client, url+"/queue", items)
+	results, _ := sendMessages(t.Context(), p, sqsAt(url), url+"/queue", items)
 
 	s.audit(t, results, rec)
 	testutil.Equal(t, "the whole call's status", testutil.Holds[*awshttp.ResponseError](t, rec.Retries[1].Err).HTTPStatusCode(), 429)
+}
+
+func TestSQSIsSentAThousandMessagesTenAtATime(t *testing.T) {
+	var s shop
+	url, bodies := fakeSQS(t, &s), make([]string, 1000)
+	for i := range bodies {
+		bodies[i] = fmt.Sprintf("%04d", i)
+	}
+
+	results, err := sendMessages(t.Context(), noWait, sqsAt(url), url+"/queue", bodies)
+
+	testutil.OK(t, err)
+	testutil.Equal(t, "stored", slices.Sorted(slices.Values(s.stored)), bodies)
+	for i, result := range results {
+		testutil.Equal(t, "ID", result.Value, idOf(bodies[i]))
+	}
+	_, err = sendMessages(t.Context(), noWait, sqsAt(url), url+"/queue.fifo", bodies)
+	testutil.Equal(t, "a FIFO queue is refused", err != nil && len(s.stored) == len(bodies), true)
+}
+
+func TestSQSOnABadDay(t *testing.T) {
+	onBadDays(t, func(url string) []retry.Result[string] {
+		results, _ := sendMessages(t.Context(), noWait, sqsAt(url), url+"/queue", items)
+		return results
+	})
 }

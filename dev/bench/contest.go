@@ -19,6 +19,7 @@ type contest struct {
 	bar      float64 // the most that ours may take, as a ratio; 0 is no bar
 	ofFloor  bool    // the ratio is to the floor, not to the fastest peer
 	parallel bool    // from all cores at once
+	rounds   int     // of turns, where the ratio is to the floor; 0 means slowTurns
 }
 
 type entry struct {
@@ -65,7 +66,7 @@ func (c contest) measure() []result {
 	}
 	rounds := turns
 	if c.ofFloor {
-		rounds, calls = slowTurns, slices.Repeat([]int{slowCalls}, len(entries))
+		rounds, calls = cmp.Or(c.rounds, slowTurns), slices.Repeat([]int{slowCalls}, len(entries))
 	}
 	times := make([][]float64, len(entries))
 	for range rounds {

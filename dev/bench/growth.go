@@ -32,10 +32,10 @@ func costOf(work func()) cost {
 	return cost{midmean(times), float64(bytes)}
 }
 
-// reportGrowth prints the cost at a size of 100,000, as a ratio to that at 10,000.
-func reportGrowth(name string, prepare func(n int) func()) {
+// reportGrowth prints the cost at a size, as a ratio to that at a tenth of it.
+func reportGrowth(name string, size int, prepare func(n int) func()) {
 	runtime.GC()
-	small, large := costOf(prepare(10_000)), costOf(prepare(100_000))
+	small, large := costOf(prepare(size/10)), costOf(prepare(size))
 	fmt.Printf("  %-40s %8.1f ms, %4.1f times the time", name, 1000*large.seconds, large.seconds/small.seconds)
 	if small.bytes > 10_000 {
 		fmt.Printf(", %4.1f times the memory", large.bytes/small.bytes)
@@ -53,7 +53,7 @@ func reportTrees(context.Context) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(matchers)) {
 		for _, shape := range slices.Sorted(maps.Keys(testutil.Trees)) {
-			reportGrowth(name+", "+shape, func(n int) func() {
+			reportGrowth(name+", "+shape, 100_000, func(n int) func() {
 				err := testutil.Trees[shape](n, func() error { return errFlaky })
 				return func() { expect(!matchers[name](err)) }
 			})
@@ -81,14 +81,30 @@ func reportBatches(ctx context.Context) {
 		check(succeeds())
 	}
 	fmt.Printf("  1,000 items that all succeed: %d allocations\n", (memory().Mallocs-before)/100)
-	reportGrowth("half of those pending fail each round", func(n int) func() {
+	reportGrowth("half of those pending fail each round", 100_000, func(n int) func() {
 		run := batch(n, func(n int) int { return (n + 1) / 2 })
 		return func() { check(run()) }
 	})
 	var err error
-	reportGrowth("errors.Is, when all have failed", func(n int) func() {
+	reportGrowth("errors.Is, when all have failed", 100_000, func(n int) func() {
 		err = batch(n, func(int) int { return 0 })()
 		return func() { expect(!errors.Is(err, io.EOF)) }
 	})
 	fmt.Printf("  its message has %d bytes\n", len(err.Error()))
+}
+
+func reportInBatches(ctx context.Context) {
+	p := retry.Policy{Backoff: retry.Constant(0)}
+	reportGrowth("every second call fails", 1_000_000, func(n int) func() {
+		items, answers, calls := make([]int, n), make([]retry.Result[int], 25), 0
+		return func() {
+			must(retry.InBatches(ctx, p, items, len(answers), func(_ context.Context, pending []int) ([]retry.Result[int], error) {
+				calls++
+				if calls%2 == 0 {
+					return nil, errFlaky
+				}
+				return answers[:len(pending)], nil
+			}))
+		}
+	})
 }

@@ -39,6 +39,8 @@ var reports = []struct {
 	{"download: 1 GiB on loopback, with Resume", reportDownloads},
 	{"stream: 1,000,000 breaks", reportBreaks},
 	{"batch: 100,000 items, beside 10,000", reportBatches},
+	{"batch: 1,000,000 items, 25 per call, beside 100,000", reportInBatches},
+	{"ledger: Once and Purge on PostgreSQL", reportLedger},
 	{"matchers: trees of 100,000 errors, beside 10,000", reportTrees},
 	{"100,000 calls waiting at once", reportWaiting},
 }

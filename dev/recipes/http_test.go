@@ -17,13 +17,21 @@ import (
 	"github.com/retrykit/retrykit/retry/retryhttp"
 )
 
+const lostReply = 0
+
 // failingOnce starts a server that answers with status, and after that with 200.
 // It returns the bodies that it gets.
 func failingOnce(t *testing.T, status int) (url string, bodies chan string) {
 	bodies = make(chan string, 20)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if bodies <- string(body); len(bodies) == 1 {
+		testutil.Equal(t, "Content-Length", r.ContentLength, int64(len(body)))
+		bodies <- string(body)
+		switch {
+		case len(bodies) > 1:
+		case status == lostReply:
+			panic(http.ErrAbortHandler)
+		default:
 			w.WriteHeader(status)
 		}
 	}))
@@ -44,28 +52,34 @@ func putFile(ctx context.Context, client *http.Client, url string, file *os.File
 	if err != nil {
 		return nil, err
 	}
-	open := func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(file, 0, info.Size())) }
-	req, err := http.NewRequestWithContext(ctx, http.MethodPut, url, open())
+	req, err := http.NewRequestWithContext(ctx, http.MethodPut, url, http.NoBody)
 	if err != nil {
 		return nil, err
 	}
-	req.ContentLength = info.Size()
-	req.GetBody = func() (io.ReadCloser, error) { return open(), nil }
+	if size := info.Size(); size > 0 {
+		open := func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(file, 0, size)) }
+		req.Body, req.ContentLength = open(), size
+		req.GetBody = func() (io.ReadCloser, error) { return open(), nil }
+	}
 	return client.Do(req)
 }
 
 func TestAFileIsUploadedWholeEachTime(t *testing.T) {
-	name := filepath.Join(t.TempDir(), "file")
-	testutil.OK(t, os.WriteFile(name, []byte("contents"), 0o600))
-	file, err := os.Open(name)
-	testutil.OK(t, err)
-	defer file.Close()
-	url, bodies := failingOnce(t, 503)
+	for _, content := range []string{"contents", "", strings.Repeat("x", 10<<20)} {
+		for _, status := range []int{503, lostReply} {
+			name := filepath.Join(t.TempDir(), "file")
+			testutil.OK(t, os.WriteFile(name, []byte(content), 0o600))
+			file, err := os.Open(name)
+			testutil.OK(t, err)
+			url, bodies := failingOnce(t, status)
 
-	got := statusOf(t)(putFile(t.Context(), &http.Client{Transport: &retryhttp.Transport{}}, url, file))
+			got := statusOf(t)(putFile(t.Context(), &http.Client{Transport: &retryhttp.Transport{}}, url, file))
 
-	testutil.Equal(t, "status", got, 200)
-	testutil.Equal(t, "bodies", []string{<-bodies, <-bodies}, []string{"contents", "contents"})
+			testutil.OK(t, file.Close())
+			testutil.Equal(t, "status", got, 200)
+			testutil.Equal(t, "whole", []bool{<-bodies == content, <-bodies == content}, []bool{true, true})
+		}
+	}
 }
 
 var llmClient = &http.Client{Transport: &retryhttp.Transport{
@@ -78,6 +92,14 @@ func TestOnlyThePOSTsThatAreNamedAreRetried(t *testing.T) {
 		url, _ := failingOnce(t, 529)
 		testutil.Equal(t, path, statusOf(t)(llmClient.Post(url+path, "application/json", strings.NewReader("{}"))), want)
 	}
+}
+
+func TestOnlyThePOSTsThatAreNamedAreSentAgainAfterALostReply(t *testing.T) {
+	url, _ := failingOnce(t, lostReply)
+	testutil.Equal(t, "status", statusOf(t)(llmClient.Post(url+"/v1/messages", "application/json", strings.NewReader("{}"))), 200)
+	url, _ = failingOnce(t, lostReply)
+	_, err := llmClient.Post(url+"/v1/batches", "application/json", strings.NewReader("{}"))
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
 }
 
 var githubRetries = retry.Any(retryhttp.Transient, retry.Where(func(e *retryhttp.StatusError) bool {

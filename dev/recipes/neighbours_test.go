@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sony/gobreaker/v2"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"github.com/retrykit/retrykit/internal/testutil"
@@ -48,32 +47,10 @@ func TestRetriesCountAgainstTheRateLimit(t *testing.T) {
 	})
 }
 
-func fetchAll[T any](ctx context.Context, p retry.Policy, ids []int, fetch func(context.Context, int) (T, error)) ([]T, error) {
-	results := make([]T, len(ids))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for i, id := range ids {
-		group.Go(func() (err error) {
-			results[i], err = retry.DoValue(ctx, p, func(ctx context.Context) (T, error) { return fetch(ctx, id) })
-			return err
-		})
-	}
-	return results, group.Wait()
-}
-
-func TestAGroupRetriesEachItemAndStopsAtTheFirstFinalError(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		items := []*testutil.Script{testutil.Fails(errDown), testutil.Fails(), testutil.Always(errDown), testutil.Always(retry.Permanent(errGone))}
-		fetch := func(ctx context.Context, id int) (int, error) { return items[id].Value(ctx) }
-		p := retry.Policy{Backoff: retry.Constant(time.Hour)}
-
-		attempts, err := fetchAll(t.Context(), p, []int{0, 1}, fetch)
-		testutil.OK(t, err)
-		testutil.Equal(t, "attempts", attempts, []int{2, 1})
-
-		start := time.Now()
-		_, err = fetchAll(t.Context(), p, []int{2, 3}, fetch)
-		testutil.Equal(t, "error", err, errGone)
-		testutil.Equal(t, "time taken", time.Since(start), 0)
-	})
+func TestNeitherNeighbourRepeatsAnUnknownOutcome(t *testing.T) {
+	fn := testutil.Always(retry.ErrOutcomeUnknown)
+	_, breakerErr := throughBreaker(t.Context(), gobreaker.NewCircuitBreaker[int](gobreaker.Settings{}), fn.Value)
+	_, limiterErr := limited(t.Context(), retry.Policy{}, rate.NewLimiter(rate.Inf, 1), fn.Value)
+	testutil.Equal(t, "errors", []error{breakerErr, limiterErr}, []error{retry.ErrOutcomeUnknown, retry.ErrOutcomeUnknown})
+	testutil.Equal(t, "calls", fn.Calls(), 2)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -14,7 +15,7 @@ import (
 	"github.com/retrykit/retrykit/retry/retryhttp"
 )
 
-var errDown, errGone = errors.New("down"), errors.New("gone")
+var errDown = errors.New("down")
 
 func status(code int) error { return &retryhttp.StatusError{StatusCode: code} }
 
@@ -22,6 +23,7 @@ var apiPolicy = retry.Policy{
 	Attempts:       12,
 	If:             retryhttp.Transient,
 	AttemptTimeout: 5 * time.Second,
+	MaxRetryAfter:  time.Minute,
 	Rules: []retry.Rule{
 		{If: retryhttp.Status(http.StatusTooManyRequests), Attempts: 8, Backoff: retry.Exponential{Base: time.Second}},
 		{If: retry.Is(retry.ErrAttemptTimeout), Attempts: 2},
@@ -59,8 +61,9 @@ type TokenSource interface {
 func withToken(ctx context.Context, tokens TokenSource, call func(ctx context.Context, token string) error) error {
 	unauthorized := retryhttp.Status(http.StatusUnauthorized)
 	policy := retry.Policy{
-		If:    retry.Any(retryhttp.Transient, unauthorized),
-		Rules: []retry.Rule{{If: unauthorized, Attempts: 2, Backoff: retry.Constant(0)}},
+		If:            retry.Any(retryhttp.Transient, unauthorized),
+		Rules:         []retry.Rule{{If: unauthorized, Attempts: 2, Backoff: retry.Constant(0)}},
+		MaxRetryAfter: time.Minute,
 	}
 	stale := false
 	return retry.Run(ctx, policy, func(ctx context.Context) error {
@@ -96,22 +99,12 @@ func TestATokenIsRefreshedOnce(t *testing.T) {
 	})
 }
 
-func fromAnyHost[T any](ctx context.Context, hosts []string, get func(ctx context.Context, host string) (T, error)) (T, error) {
-	policy := retry.Policy{Attempts: retry.Unlimited, If: retryhttp.Transient, Backoff: retry.Constant(0)}
-	return retry.Do(ctx, policy, func(ctx context.Context, attempt int) (T, bool, error) {
-		v, err := get(ctx, hosts[attempt-1])
-		return v, attempt < len(hosts), retry.After(0, err)
-	})
-}
-
-func TestFailoverDoesNotWaitForAnotherHostsSake(t *testing.T) {
+func TestATokenIsKeptThroughALostReplyAndALongWaitIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		hosts := testutil.Fails(&retryhttp.StatusError{StatusCode: 503, Header: http.Header{"Retry-After": {"3600"}}})
-		from, err := fromAnyHost(t.Context(), []string{"eu", "us"}, func(ctx context.Context, host string) (string, error) {
-			return host, hosts.Run(ctx)
-		})
-		testutil.OK(t, err)
-		testutil.Equal(t, "host", from, "us")
-		testutil.Equal(t, "starts", hosts.Starts, []time.Duration{0, 0})
+		tokens := new(numberedTokens)
+		api := testutil.Fails(io.ErrUnexpectedEOF, &retryhttp.StatusError{StatusCode: 429, Header: http.Header{"Retry-After": {"86400"}}})
+		testutil.Matches(t, withToken(t.Context(), tokens, func(ctx context.Context, _ string) error { return api.Run(ctx) }), retry.ErrMaxRetryAfter)
+		testutil.Equal(t, "refreshes", tokens.refreshes, 0)
+		testutil.Matches(t, retry.Run(t.Context(), apiPolicy, testutil.Always(retry.After(time.Hour, status(429))).Run), retry.ErrMaxRetryAfter)
 	})
 }

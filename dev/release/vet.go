@@ -39,14 +39,14 @@ func checkVet(repo, tmp string, env []string) error {
 			return err
 		}
 		_, bugs := user.run(append(command, "./wrong")...)
-		if found := strings.Count(fmt.Sprint(bugs), "wrong.go:"); found != 7 {
-			return fmt.Errorf("%s found %d of 7 bugs: %v", way, found, bugs)
+		if found := strings.Count(fmt.Sprint(bugs), "wrong.go:"); found != 9 {
+			return fmt.Errorf("%s found %d of 9 bugs: %v", way, found, bugs)
 		}
 		_, broken := user.run(append(command, "./broken")...)
 		if text := fmt.Sprint(broken); !strings.Contains(text, "undefined: missing") || strings.Contains(text, "panic") {
 			return fmt.Errorf("%s, on a package that does not compile: %v", way, broken)
 		}
-		fmt.Printf("retryvet, by %s: 7 bugs found, and none once they are fixed\n", way)
+		fmt.Printf("retryvet, by %s: 9 bugs found, and none once they are fixed\n", way)
 	}
 	return nil
 }

@@ -59,7 +59,11 @@ func (r *run) attemptsPerCall() float64 { return float64(r.attempts.total) / flo
 // offer starts calls at an even rate, however the earlier ones are doing, and
 // waits until all have ended.
 func offer(ctx context.Context, perSecond, seconds int, call retrier, attempt func(context.Context) error) *run {
-	r, now := &run{calls: perSecond * seconds}, time.Now()
+	return offerCalls(ctx, perSecond, perSecond*seconds, call, attempt)
+}
+
+func offerCalls(ctx context.Context, perSecond, calls int, call retrier, attempt func(context.Context) error) *run {
+	r, now := &run{calls: calls}, time.Now()
 	r.attempts.start, r.successes.start, r.overspent.start = now, now, now
 	var wg sync.WaitGroup
 	for range r.calls {

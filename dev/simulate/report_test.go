@@ -3,12 +3,15 @@
 package simulate
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"image/color"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/plot"
@@ -18,7 +21,7 @@ import (
 	"github.com/retrykit/retrykit/internal/testutil"
 )
 
-var plots = flag.String("plots", os.TempDir(), "draw the plots into this `folder`")
+var plots = flag.String("plots", "", "redraw the plots in this `folder`, if their figures have changed")
 
 func heading(title string) {
 	fmt.Printf("\n%s\n", title)
@@ -44,7 +47,9 @@ func drawLines(t *testing.T, file, title, yLabel string, lines ...line) {
 	p := newPlot(title, yLabel)
 	p.X.Label.Text = "seconds"
 	p.X.Tick.Marker = every(10)
+	var figures []float64
 	for i, l := range lines {
+		figures = append(figures, l.values...)
 		points := make(plotter.XYs, len(l.values))
 		for second, value := range l.values {
 			points[second] = plotter.XY{X: float64(second) + 0.5, Y: value}
@@ -52,7 +57,7 @@ func drawLines(t *testing.T, file, title, yLabel string, lines ...line) {
 		addLine(t, p, i, l.name, points)
 	}
 	p.X.Min = 0
-	save(t, p, file)
+	save(t, p, file, figures)
 }
 
 type tail struct {
@@ -66,15 +71,17 @@ func drawTails(t *testing.T, file, title string, tails []tail) {
 	p.X.Label.Text, p.Legend.Left, p.Y.Scale = "percentile", true, plot.LogScale{}
 	p.X.Tick.Marker = plot.ConstantTicks{{Value: 0.3, Label: "50"}, {Value: 1, Label: "90"}, {Value: 2, Label: "99"}, {Value: 3, Label: "99.9"}, {Value: 4, Label: "99.99"}}
 	p.Y.Tick.Marker = plot.ConstantTicks{{Value: 30, Label: "30"}, {Value: 100, Label: "100"}, {Value: 300, Label: "300"}, {Value: 1000, Label: "1,000"}, {Value: 3000, Label: "3,000"}}
+	var figures []float64
 	for i, tail := range tails {
 		var points plotter.XYs
 		for nines := 0.3; nines < 4.01; nines += 0.01 {
 			points = append(points, plotter.XY{X: nines, Y: 1000 * tail.took.at(1-math.Pow(10, -nines)).Seconds()})
+			figures = append(figures, 100*math.Log(points[len(points)-1].Y))
 		}
 		addLine(t, p, i, tail.name, points)
 	}
 	p.Y.Min, p.Y.Max = 25, 4000
-	testutil.OK(t, p.Save(18*vg.Centimeter, 9*vg.Centimeter, filepath.Join(*plots, file)))
+	saveIfChanged(t, p, file, figures)
 }
 
 func addLine(t *testing.T, p *plot.Plot, i int, name string, points plotter.XYs) {
@@ -112,7 +119,7 @@ func drawBars(t *testing.T, file, title, yLabel string, bars []bar) {
 	add("AWS's simulator", aws, grey, width/2)
 	p.NominalX(names...)
 	p.Y.Tick.Marker = every(500)
-	save(t, p, file)
+	save(t, p, file, append(ours, aws...))
 }
 
 func every(step float64) plot.TickerFunc {
@@ -130,7 +137,41 @@ func newPlot(title, yLabel string) *plot.Plot {
 	return p
 }
 
-func save(t *testing.T, p *plot.Plot, file string) {
+func save(t *testing.T, p *plot.Plot, file string, figures []float64) {
 	p.Y.Min, p.Y.Max = 0, 1.15*p.Y.Max // room for the legend
-	testutil.OK(t, p.Save(18*vg.Centimeter, 9*vg.Centimeter, filepath.Join(*plots, file)))
+	saveIfChanged(t, p, file, figures)
+}
+
+// saveIfChanged draws a plot unless the one that is there shows the same figures
+// but for jitter. The figures that it shows are kept in testdata; delete them to
+// force a new drawing.
+func saveIfChanged(t *testing.T, p *plot.Plot, file string, figures []float64) {
+	picture, record := filepath.Join(*plots, file), filepath.Join("testdata", strings.TrimSuffix(file, ".png")+".json")
+	var drawn []float64
+	text, err := os.ReadFile(record)
+	if err == nil {
+		testutil.OK(t, json.Unmarshal(text, &drawn))
+	}
+	if *plots == "" || sameButForJitter(figures, drawn) {
+		return
+	}
+	for i := range figures {
+		figures[i] = math.Round(figures[i])
+	}
+	text, err = json.Marshal(figures)
+	testutil.OK(t, err)
+	testutil.OK(t, os.WriteFile(record, append(text, '\n'), 0o644))
+	testutil.OK(t, p.Save(18*vg.Centimeter, 9*vg.Centimeter, picture))
+}
+
+// sameButForJitter allows a mean difference of 2% of the plot's height.
+func sameButForJitter(a, b []float64) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	var sum float64
+	for i := range a {
+		sum += math.Abs(a[i] - b[i])
+	}
+	return sum/float64(len(a)) <= 0.02*slices.Max(a)
 }

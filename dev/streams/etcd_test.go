@@ -21,7 +21,8 @@ import (
 
 type changes = etcdserverpb.WatchResponse
 
-// watchKey is shown in docs/streams.md.
+// watchKey is enough for this test, on one member with no compaction. Real programs
+// should use the etcd client, which resumes its own watches.
 func watchKey(ctx context.Context, client etcdserverpb.WatchClient, key string, revision int64) iter.Seq2[*changes, error] {
 	open := func(ctx context.Context, after int64) (grpc.ServerStreamingClient[changes], error) {
 		stream, err := client.Watch(ctx)

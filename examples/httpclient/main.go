@@ -18,7 +18,7 @@ func main() {
 	defer cancel()
 	server := newFlakyServer()
 	defer server.Close()
-	client := &http.Client{Transport: &retryhttp.Transport{Policy: retry.Policy{OnRetry: printRetry}}}
+	client := &http.Client{Transport: &retryhttp.Transport{Buffer: 1 << 20, Policy: retry.Policy{OnRetry: printRetry}}}
 
 	fmt.Println("GET, throttled with Retry-After: 1")
 	send(ctx, client, http.MethodGet, server.URL+"/quota", "")
@@ -30,8 +30,10 @@ func main() {
 	send(ctx, client, http.MethodPost, server.URL+"/orders", "order-42")
 
 	fmt.Println("GET whose body is cut")
-	r, err := getJSON[report](ctx, retry.Policy{Attempts: 4, OnRetry: printRetry}, server.URL+"/report")
-	if err != nil {
+	resp := do(ctx, client, http.MethodGet, server.URL+"/report", "")
+	defer resp.Body.Close()
+	var r report
+	if err := json.NewDecoder(resp.Body).Decode(&r); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Printf("  %#v\n", r)
@@ -42,6 +44,12 @@ func printRetry(_ context.Context, e retry.Event) {
 }
 
 func send(ctx context.Context, client *http.Client, method, url, key string) {
+	resp := do(ctx, client, method, url, key)
+	defer resp.Body.Close()
+	fmt.Println(" ", resp.Status)
+}
+
+func do(ctx context.Context, client *http.Client, method, url, key string) *http.Response {
 	req, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
 		log.Fatal(err)
@@ -53,32 +61,9 @@ func send(ctx context.Context, client *http.Client, method, url, key string) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer resp.Body.Close()
-	fmt.Println(" ", resp.Status)
+	return resp
 }
 
 type report struct {
 	Orders int `json:"orders"`
-}
-
-// getJSON retries the request and the reading of its body as one. Its client
-// does not retry, or the two loops would multiply.
-func getJSON[T any](ctx context.Context, p retry.Policy, url string) (T, error) {
-	p.If, p.MaxRetryAfter = retryhttp.Transient, time.Minute
-	return retry.DoValue(ctx, p, func(ctx context.Context) (v T, err error) {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-		if err != nil {
-			return v, err
-		}
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			return v, err
-		}
-		defer resp.Body.Close()
-		if err := retryhttp.CheckStatus(resp); err != nil {
-			return v, err
-		}
-		err = json.NewDecoder(resp.Body).Decode(&v)
-		return v, err
-	})
 }

@@ -24,9 +24,22 @@
 // # Reading the body
 //
 // By default the transport's work ends when the headers arrive. With
-// [Transport.Resume], a GET's body that breaks goes on where it broke. For a body
-// that cannot be resumed, put the request and the read in [retry.DoValue], with
-// [CheckStatus] and Transient, on a client that does not retry.
+// [Transport.Buffer], a small body is read inside the attempt, so that a break in
+// it is retried. With [Transport.Resume], a GET's body that breaks goes on where
+// it broke.
+//
+// # Writes
+//
+// A response follows a doubt if an earlier send of the request may have been
+// applied: any that was neither provably unsent nor answered with a 4xx, net/http's
+// own replays included. A 409 to a request with an idempotency key means "still
+// running", and is retried, if it follows a doubt or has Retry-After or a
+// should-retry header of true. A 412 to a write that follows a doubt may be the
+// write's own doing, so it is an error that matches ErrOutcomeUnknown.
+//
+// # On a server
+//
+// [Middleware] tells callers when the server has retried already.
 //
 // # Goroutines
 //

@@ -9,8 +9,10 @@
 //	race      both copies of a hedged call write one variable
 //	lifetime  a response or rows are returned from where they cannot be read
 //	unit      a duration is a bare number, which counts nanoseconds
+//	key       fn makes a new idempotency key for each attempt
+//	shared    a Budget or a Hedge is made for one call only
 //
-// The command is in cmd/retryvet.
+// The command is in cmd/retryvet. The package is a golangci-lint module plugin too.
 package retryvet
 
 import (
@@ -28,6 +30,7 @@ import (
 var Analyzer = &analysis.Analyzer{
 	Name: "retryvet",
 	Doc:  "find bugs that show only when a function is retried by retrykit",
+	URL:  "https://pkg.go.dev/" + retryPath + "/retryvet",
 	Run:  run,
 }
 
@@ -51,6 +54,7 @@ func run(pass *analysis.Pass) (any, error) {
 		ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
 			c.checkUnit(n, stack)
 			if call, ok := n.(*ast.CallExpr); ok {
+				c.checkShared(call)
 				if r := c.retriedBy(call, stack[1]); r != nil {
 					r.check()
 				}
@@ -66,6 +70,7 @@ func (r *retried) check() {
 	r.checkLifetime()
 	if r.runsAgain() {
 		r.checkReader()
+		r.checkKey()
 	}
 	switch r.kind {
 	case transaction:

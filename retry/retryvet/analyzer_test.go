@@ -6,11 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/analysis/analysistest"
+
+	"github.com/golangci/plugin-module-register/register"
 
 	"github.com/retrykit/retrykit/retry/retryvet"
 )
@@ -38,6 +41,7 @@ func userModule(t *testing.T) string {
 	for name, text := range map[string]string{
 		"go.mod": string(requirements), "go.sum": string(sums),
 		"_stubs/pgx/go.mod": "module github.com/jackc/pgx/v5\ngo 1.26", "_stubs/gorm/go.mod": "module gorm.io/gorm\ngo 1.26",
+		"_stubs/uuid/go.mod": "module github.com/google/uuid\ngo 1.26",
 	} {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
@@ -45,7 +49,8 @@ func userModule(t *testing.T) string {
 	edit := exec.Command("go", "mod", "edit", "-module=user", "-replace="+ours+"="+root,
 		"-require="+ours+"/retry/retrygrpc@v0.0.0", "-replace="+ours+"/retry/retrygrpc="+root+"/retry/retrygrpc",
 		"-require=github.com/jackc/pgx/v5@v5.0.0", "-replace=github.com/jackc/pgx/v5=./_stubs/pgx",
-		"-require=gorm.io/gorm@v1.0.0", "-replace=gorm.io/gorm=./_stubs/gorm")
+		"-require=gorm.io/gorm@v1.0.0", "-replace=gorm.io/gorm=./_stubs/gorm",
+		"-require=github.com/google/uuid@v1.6.0", "-replace=github.com/google/uuid=./_stubs/uuid")
 	edit.Dir = dir
 	must(t, edit.Run())
 	download := exec.Command("go", "mod", "download") // analysistest works offline
@@ -54,11 +59,11 @@ func userModule(t *testing.T) string {
 	return dir
 }
 
-func TestEachCheckBesideItsInnocentTwins(t *testing.T) {
-	t.Parallel()
-	dir := userModule(t)
-	results := analysistest.Run(t, dir, retryvet.Analyzer, "./...")
-	if len(results) < 8 {
+// Loading the packages takes nearly all the time, so one run checks everything.
+func TestEachCheckAndItsFixBesideItsInnocentTwins(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	results := analysistest.RunWithSuggestedFixes(t, userModule(t), retryvet.Analyzer, "./...")
+	if len(results) < 12 {
 		t.Errorf("%d packages were analysed", len(results))
 	}
 	guide, err := os.ReadFile("../../docs/testing.md")
@@ -66,21 +71,26 @@ func TestEachCheckBesideItsInnocentTwins(t *testing.T) {
 	for _, result := range results {
 		want := strings.Replace(result.Pass.Pkg.Name(), "calls", "context", 1)
 		for _, d := range result.Diagnostics {
-			if want == "wrong" {
-				_, section, _ := strings.Cut(string(guide), "### "+d.Category+"\n")
-				if section, _, _ = strings.Cut(section, "###"); !strings.Contains(section, d.Message) {
-					t.Errorf("the guide's section %s lacks: %s", d.Category, d.Message)
-				}
-			} else if d.Category != want {
+			switch {
+			case want == "wrong" && !strings.Contains(string(guide), "| `"+d.Category+"` | `"+d.Message+"` |"):
+				t.Errorf("the guide's table lacks %s: %s", d.Category, d.Message)
+			case want != "wrong" && d.Category != want:
 				t.Errorf("%s: category %q, want %q", d.Message, d.Category, want)
 			}
 		}
 	}
 }
 
-func TestSuggestedFixes(t *testing.T) {
-	t.Parallel()
-	analysistest.RunWithSuggestedFixes(t, userModule(t), retryvet.Analyzer, "./context", "./outside")
+func TestThePluginGivesGolangciLintTheAnalyzer(t *testing.T) {
+	newPlugin, err := register.GetPlugin("retryvet")
+	must(t, err)
+	plugin, err := newPlugin(nil)
+	must(t, err)
+	analyzers, err := plugin.BuildAnalyzers()
+	must(t, err)
+	if len(analyzers) != 1 || analyzers[0] != retryvet.Analyzer || plugin.GetLoadMode() != register.LoadModeTypesInfo {
+		t.Errorf("analyzers %v, in the load mode %q", analyzers, plugin.GetLoadMode())
+	}
 }
 
 func TestAPackageThatDoesNotImportUsIsNotLookedAt(t *testing.T) {

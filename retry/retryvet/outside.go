@@ -21,7 +21,7 @@ const gormDB = "gorm.io/gorm.DB"
 
 // checkOutside finds a statement that bypasses the transaction.
 func (r *retried) checkOutside() {
-	handle := r.handleOf(r.call.Args[2], 0)
+	handle := r.handleOf(r.transactor(), 0)
 	if handle == nil || !r.outer(handle) || r.reassigns(handle) {
 		return
 	}
@@ -40,6 +40,14 @@ func (r *retried) checkOutside() {
 				types.ExprString(handle), name)
 		}
 	})
+}
+
+// transactor returns the call's Transactor, or that of its ledger.
+func (r *retried) transactor() ast.Expr {
+	if made, ok := r.valueOf(r.call.Args[2]).(*ast.CallExpr); ok && r.calleeName(made) == sqlPath+".NewLedger" && len(made.Args) > 2 {
+		return made.Args[2]
+	}
+	return r.call.Args[2]
 }
 
 // handleOf returns what a Transactor begins its transactions on, or nil.
@@ -92,7 +100,7 @@ func (r *retried) reassigns(handle ast.Expr) bool {
 
 // handleSince returns where the Transactor or fn is written, whichever is first.
 func (r *retried) handleSince() token.Pos {
-	return min(r.valueOf(r.call.Args[2]).Pos(), r.fn.Pos())
+	return min(r.valueOf(r.transactor()).Pos(), r.fn.Pos())
 }
 
 // useTransaction replaces receiver with fn's parameter, if that is in scope and

@@ -5,13 +5,13 @@ import (
 	"go/token"
 	"go/types"
 	"regexp"
-	"slices"
 )
 
 type kind int
 
 const (
 	plain kind = iota
+	batched
 	polled
 	transaction
 	hedged
@@ -28,13 +28,15 @@ var shapes = map[string]shape{
 	retryPath + ".Do":        {plain, 2},
 	retryPath + ".DoValue":   {plain, 2},
 	retryPath + ".Run":       {plain, 2},
-	retryPath + ".Batch":     {plain, 3},
+	retryPath + ".Batch":     {batched, 3},
+	retryPath + ".InBatches": {batched, 4},
 	retryPath + ".Until":     {polled, 3},
 	retryPath + ".Hedged":    {hedged, 3},
 	retryPath + ".NewReader": {resumed, 2},
 	retryPath + ".Stream":    {resumed, 3},
 	grpcPath + ".Stream":     {resumed, 3},
 	sqlPath + ".DoValue":     {transaction, 3},
+	sqlPath + ".Once":        {transaction, 4},
 	sqlPath + ".Run":         {transaction, 3},
 }
 
@@ -55,20 +57,19 @@ func (c *checker) retriedBy(call *ast.CallExpr, decl ast.Node) *retried {
 		return nil
 	}
 	r := &retried{checker: c, kind: shape.kind, call: call, decl: decl}
-	if r.fn, ok = r.valueOf(call.Args[shape.fn]).(*ast.FuncLit); !ok {
+	r.fn, ok = r.valueOf(call.Args[shape.fn]).(*ast.FuncLit)
+	if !ok {
 		return nil
 	}
 	r.sig = c.TypeOf(r.fn).(*types.Signature)
 	return r
 }
 
-// runsAgain is false for a call whose policy is written out with Attempts: 1.
+// runsAgain is false for a call whose policy is written out with Attempts: 1,
+// unless it may be hedged.
 func (r *retried) runsAgain() bool {
 	policy, ok := r.valueOf(r.call.Args[1]).(*ast.CompositeLit)
-	return !ok || r.kind == hedged || !slices.ContainsFunc(policy.Elts, func(e ast.Expr) bool {
-		field, ok := e.(*ast.KeyValueExpr)
-		return ok && lastName(field.Key) == "Attempts" && r.isOne(field.Value)
-	})
+	return !ok || r.kind == hedged && !r.Types[r.call.Args[2]].IsNil() || !r.isOne(fieldOf(policy, "Attempts"))
 }
 
 // maxSteps bounds a search through variables, which may be given each other's values.

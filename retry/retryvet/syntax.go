@@ -123,7 +123,8 @@ func assignments(n ast.Node) iter.Seq2[ast.Expr, ast.Expr] {
 	var targets, values []ast.Expr
 	switch n := n.(type) {
 	case *ast.AssignStmt:
-		if targets = n.Lhs; n.Tok == token.ASSIGN || n.Tok == token.DEFINE {
+		targets = n.Lhs
+		if n.Tok == token.ASSIGN || n.Tok == token.DEFINE {
 			values = n.Rhs
 		}
 	case *ast.IncDecStmt:
@@ -131,7 +132,8 @@ func assignments(n ast.Node) iter.Seq2[ast.Expr, ast.Expr] {
 	case *ast.RangeStmt:
 		targets = []ast.Expr{n.Key, n.Value}
 	case *ast.ValueSpec:
-		if values = n.Values; values != nil {
+		values = n.Values
+		if values != nil {
 			for _, name := range n.Names {
 				targets = append(targets, name)
 			}
@@ -148,6 +150,16 @@ func assignments(n ast.Node) iter.Seq2[ast.Expr, ast.Expr] {
 			}
 		}
 	}
+}
+
+// fieldOf returns the value that a keyed literal gives to a field, or nil.
+func fieldOf(lit *ast.CompositeLit, name string) ast.Expr {
+	for _, e := range lit.Elts {
+		if pair, ok := e.(*ast.KeyValueExpr); ok && lastName(pair.Key) == name {
+			return pair.Value
+		}
+	}
+	return nil
 }
 
 func contains(root ast.Node, found func(ast.Node) bool) bool {

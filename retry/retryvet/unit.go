@@ -30,6 +30,9 @@ func (c *checker) durationsIn(n ast.Node, stack []ast.Node) (durations []ast.Exp
 		if c.calleeName(n) == retryPath+".After" || c.Types[n.Fun].IsType() && typeName(c.TypeOf(n)) == retryPath+".Constant" && !isOperand {
 			return n.Args[:1]
 		}
+		if c.calleeName(n) == sqlPath+".NewLedger" && len(n.Args) > 1 {
+			return n.Args[1:2]
+		}
 	case *ast.CompositeLit:
 		return c.durationElements(n)
 	}

@@ -26,6 +26,8 @@ func everyCall(ctx context.Context, p again.Policy, tx Transactor[*sql.Tx]) {
 	again.Until(ctx, p, nil, func(c) (int, error) { return 0, call(ctx) })                                            // want "outer context"
 	again.Hedged(ctx, p, nil, func(c, int) (int, error) { return 0, call(ctx) })                                      // want "outer context"
 	again.Batch[int, int](ctx, p, nil, func(c, []int) ([]again.Result[int], error) { return nil, call(ctx) })         // want "outer context"
+	again.InBatches[int, int](ctx, p, nil, 1, func(c, []int) ([]again.Result[int], error) { return nil, call(ctx) })  // want "outer context"
+	Once(ctx, p, new(Ledger[*sql.Tx]), Key{}, func(c, *sql.Tx) (int, error) { return 0, call(ctx) })                  // want "outer context"
 	again.Stream(ctx, p, 0, func(c, int, *again.Feed[int, int]) error { return call(ctx) })                           // want "outer context"
 	again.NewReader(ctx, p, func(c, int64) (io.ReadCloser, error) { return nil, call(ctx) })                          // want "outer context"
 	retrygrpc.Stream(ctx, p, 0, func(c, int) (grpc.ServerStreamingClient[int], error) { return nil, call(ctx) }, nil) // want "outer context"

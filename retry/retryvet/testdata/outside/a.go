@@ -3,6 +3,7 @@ package outside
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"gorm.io/gorm"
@@ -62,4 +63,13 @@ func movedIntoTheTransaction(ctx context.Context, orm *gorm.DB) {
 		orm.Statement.ConnPool = tx.Statement.ConnPool
 		return orm.Find().Error
 	})
+}
+
+func inALedger(ctx context.Context, db, other *sql.DB, unknown *retrysql.Ledger[*sql.Tx]) {
+	ledger := retrysql.NewLedger(retrysql.Postgres, time.Hour, retrysql.Tx(db.BeginTx, nil), (*sql.Tx).QueryRowContext)
+	retrysql.Once(ctx, retry.Policy{}, ledger, retrysql.Key{}, func(_ context.Context, tx *sql.Tx) (int, error) {
+		other.QueryRow("")
+		return 0, db.QueryRow("").Scan() // want "db.QueryRow runs outside"
+	})
+	retrysql.Once(ctx, retry.Policy{}, unknown, retrysql.Key{}, func(context.Context, *sql.Tx) (int, error) { return 0, db.QueryRow("").Scan() })
 }

@@ -85,3 +85,11 @@ func right(ctx context.Context, tx retrysql.Transactor[*sql.Tx], items []int, a,
 	retry.Run(ctx, retry.Policy{}, func(context.Context) error { seen = append(seen, 1); return nil })
 	_ = copied
 }
+
+func inOnce(ctx context.Context, l *retrysql.Ledger[*sql.Tx], amount int) (total int) {
+	retrysql.Once(ctx, retry.Policy{}, l, retrysql.Key{}, func(context.Context, *sql.Tx) (int, error) {
+		total += amount // want "total keeps"
+		return 0, nil
+	})
+	return total
+}

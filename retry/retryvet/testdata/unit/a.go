@@ -1,9 +1,11 @@
 package unit
 
 import (
+	"database/sql"
 	"time"
 
 	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retrysql"
 )
 
 const (
@@ -39,3 +41,8 @@ func right(n time.Duration, p retry.Policy) {
 	_ = other{Base: 5, Max: 5}
 	p.MaxElapsed *= 2
 }
+
+var (
+	_ = retrysql.NewLedger(retrysql.SQLite, 72, nil, (*sql.Tx).QueryRowContext) // want "72 is 72 nanoseconds"
+	_ = retrysql.NewLedger(retrysql.SQLite, 72*time.Hour, nil, (*sql.Tx).QueryRowContext)
+)

@@ -4,6 +4,7 @@ package fixed
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"io"
 	"net/http"
@@ -67,3 +68,18 @@ func lifetime(ctx context.Context, url string) ([]byte, error) {
 }
 
 var policy = retry.Policy{Backoff: retry.Constant(5 * time.Second)}
+
+var post func(context.Context, http.Header) error
+
+func key(ctx context.Context) error {
+	id := rand.Text()
+	return retry.Run(ctx, p, func(ctx context.Context) error {
+		return post(ctx, http.Header{"Idempotency-Key": {id}})
+	})
+}
+
+var budget = &retry.Budget{}
+
+func shared(ctx context.Context, load func(context.Context) error) error {
+	return retry.Run(ctx, retry.Policy{Budget: budget}, load)
+}

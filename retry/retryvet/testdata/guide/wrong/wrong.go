@@ -1,9 +1,10 @@
-// Package wrong has one bug of each kind. docs/testing.md shows them.
+// Package wrong has one bug of each kind.
 package wrong
 
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"io"
 	"net/http"
@@ -72,3 +73,15 @@ func lifetime(ctx context.Context, url string) ([]byte, error) {
 }
 
 var policy = retry.Policy{Backoff: retry.Constant(5)} // want "nanoseconds"
+
+var post func(context.Context, http.Header) error
+
+func key(ctx context.Context) error {
+	return retry.Run(ctx, p, func(ctx context.Context) error {
+		return post(ctx, http.Header{"Idempotency-Key": {rand.Text()}}) // want "new idempotency key"
+	})
+}
+
+func shared(ctx context.Context, load func(context.Context) error) error {
+	return retry.Run(ctx, retry.Policy{Budget: &retry.Budget{}}, load) // want "for this one call"
+}

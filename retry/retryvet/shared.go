@@ -1,0 +1,71 @@
+package retryvet
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+)
+
+// checkShared finds a Budget or a Hedge that only one call can ever use.
+func (c *checker) checkShared(call *ast.CallExpr) {
+	if shape, ok := shapes[c.calleeName(call)]; ok && shape.fn < len(call.Args) {
+		if shape.kind != batched && shape.kind != resumed { // these may live long enough to need a budget of their own
+			c.checkBudget(call.Args[1])
+		}
+		if shape.kind == hedged {
+			c.checkHedge(call.Args[2])
+		}
+	}
+	if !c.isUnaryRPC(call) {
+		return
+	}
+	for _, arg := range call.Args {
+		if option, ok := ast.Unparen(arg).(*ast.CallExpr); ok {
+			switch c.calleeName(option) {
+			case grpcPath + ".WithPolicy":
+				c.checkBudget(option.Args[0])
+			case grpcPath + ".WithHedge":
+				c.checkHedge(option.Args[0])
+			}
+		}
+	}
+}
+
+func (c *checker) checkBudget(policy ast.Expr) {
+	lit, ok := ast.Unparen(policy).(*ast.CompositeLit)
+	if !ok {
+		return
+	}
+	if budget := fieldOf(lit, "Budget"); c.madeHere(budget) != nil {
+		c.report(budget, "shared", nil, "this Budget is made for this one call, so it limits nothing in an outage: make one for each dependency, and share it")
+	}
+}
+
+func (c *checker) checkHedge(hedge ast.Expr) {
+	if lit := c.madeHere(hedge); lit != nil && fieldOf(lit, "After") == nil {
+		c.report(hedge, "shared", nil, "this Hedge is made for this one call, so it never learns its wait and starts no copy: make one for each kind of call, and share it")
+	}
+}
+
+// madeHere returns the literal of &T{...} or new(T{...}), an empty one for new(T),
+// and otherwise nil.
+func (c *checker) madeHere(e ast.Expr) (lit *ast.CompositeLit) {
+	if addr, ok := ast.Unparen(e).(*ast.UnaryExpr); ok && addr.Op == token.AND {
+		lit, _ = ast.Unparen(addr.X).(*ast.CompositeLit)
+	}
+	if args := c.builtin(ast.Unparen(e), "new"); args != nil {
+		lit, _ = ast.Unparen(args[0]).(*ast.CompositeLit)
+		if c.Types[args[0]].IsType() {
+			lit = new(ast.CompositeLit)
+		}
+	}
+	return lit
+}
+
+// isUnaryRPC reports whether call has the shape of a generated client's method.
+func (c *checker) isUnaryRPC(call *ast.CallExpr) bool {
+	receiver, _ := c.method(call)
+	sig, ok := c.TypeOf(call.Fun).(*types.Signature)
+	return receiver != nil && ok && types.IsInterface(c.TypeOf(receiver)) && sig.Variadic() && sig.Params().Len() == 3 &&
+		sig.Results().Len() == 2 && typeName(sig.Params().At(0).Type()) == "context.Context"
+}
