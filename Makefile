@@ -33,7 +33,7 @@ bench: ## Time retrykit beside its peers; CASE=text picks cases by title
 	go run -C dev/bench . "$(CASE)"
 
 simulate: ## Run the overload and hedging scenarios, and redraw the plots that have changed
-	go test -C dev/simulate -tags simulate -plots ../../docs
+	GOGC=400 go test -C dev/simulate -tags simulate -plots ../../docs
 
 api: ## Fail on an incompatible change since the last release
 	go run -C dev/release . api

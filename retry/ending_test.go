@@ -145,7 +145,7 @@ func TestNoFailureLooksLikeAnEndAndNoTimeoutLikeACancel(t *testing.T) {
 }
 
 func TestACancelAmongAThousandSiblingsIsNoCleanEnd(t *testing.T) {
-	for range testutil.Many(1000) {
+	for range testutil.Size(30, 1000) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var cancels []context.CancelFunc
 		for range 1000 {

@@ -203,7 +203,7 @@ func (s scenario) run(t *testing.T) (o outcome) {
 func TestTheLoopAgreesWithAModelOfItsTable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reasons := map[error]int{}
-		for seed := range uint64(10_000) {
+		for seed := range uint64(testutil.Many(10_000)) {
 			s := randomScenario(rand.New(rand.NewPCG(seed, 0)))
 			want := s.predict()
 			if testutil.Equal(t, fmt.Sprint("seed ", seed), s.run(t), want); t.Failed() {
@@ -217,7 +217,7 @@ func TestTheLoopAgreesWithAModelOfItsTable(t *testing.T) {
 
 func TestNextAgreesWithTheLoop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		for seed := range uint64(3000) {
+		for seed := range uint64(testutil.Many(3000)) {
 			s := randomScenario(rand.New(rand.NewPCG(seed, 1)))
 			p, first := s.policy, s.steps[0]
 			p.MaxElapsed, p.Budget, first.progress = 0, nil, false

@@ -275,7 +275,7 @@ func flakyFile(r *rand.Rand, content []byte, all *sources) func(context.Context,
 
 func TestAReaderGivesEachByteOnceAndInOrderOrAnError(t *testing.T) {
 	endings := map[string]int{}
-	for seed := range uint64(1500) {
+	for seed := range uint64(testutil.Size(400, 1500)) {
 		synctest.Test(t, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 3))
 			content := []byte(fmt.Sprint(upTo(r.IntN(40))))

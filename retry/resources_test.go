@@ -42,7 +42,7 @@ func TestCallsDoNotAllocate(t *testing.T) {
 }
 
 func TestAMillionFailuresTakeFlatMemory(t *testing.T) {
-	const failures = 1_000_000
+	failures := testutil.Many(1_000_000)
 	var early, late int64
 	_, err := retry.Do(t.Context(), retry.Policy{Attempts: failures, Backoff: noWait},
 		func(_ context.Context, attempt int) (int, bool, error) {
@@ -95,7 +95,7 @@ func TestNothingOutlivesACall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := retry.Policy{Backoff: retry.Constant(time.Hour), AttemptTimeout: 24 * time.Hour}
 		calls := func() {
-			for range 10_000 {
+			for range testutil.Size(2000, 10_000) {
 				testutil.OK(t, retry.Run(t.Context(), p, testutil.Fails().Run))
 				ctx, cancel := context.WithCancel(t.Context())
 				time.AfterFunc(ms, cancel)

@@ -152,7 +152,7 @@ func FuzzSet(f *testing.F) {
 }
 
 func TestAHugeBadSettingIsQuotedInPart(t *testing.T) {
-	err := new(retry.Settings).Set("attempts=" + strings.Repeat("é", 1<<20))
+	err := new(retry.Settings).Set("attempts=" + strings.Repeat("é", testutil.Many(1<<20)))
 	if text := err.Error(); len(text) > 400 || !strings.Contains(text, `"attempts=éé`) || !strings.Contains(text, `é"...`) {
 		t.Errorf("%d bytes: %.500s", len(text), text)
 	}

@@ -202,7 +202,7 @@ func TestAnItemDoesNotAllocate(t *testing.T) {
 }
 
 func TestManyBreaksTakeFlatMemory(t *testing.T) {
-	const breaks = 100_000
+	breaks := testutil.Many(100_000)
 	var early, late int64
 	for n, err := range retry.Stream(t.Context(), retry.Policy{Backoff: noWait, AttemptTimeout: time.Hour}, 0, counting(breaks, 1)) {
 		testutil.OK(t, err)
@@ -245,7 +245,7 @@ func pagedSource(r *rand.Rand, total, page int) func(context.Context, int, feed)
 
 func TestAStreamGivesEachItemOnceAndInOrderOrAnError(t *testing.T) {
 	endings := map[string]int{}
-	for seed := range uint64(1500) {
+	for seed := range uint64(testutil.Size(400, 1500)) {
 		synctest.Test(t, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 2))
 			total, stopAt := r.IntN(30), 1+r.IntN(100)

@@ -113,7 +113,7 @@ func TestWhatLibrariesDoToASettingsField(t *testing.T) {
 		Filled retry.Settings  `env:"RETRY"`
 		Left   *retry.Settings `env:"RETRY, noinit"`
 	}
-	testutil.OK(t, envconfig.ProcessWith(t.Context(), &envconfig.Config{Target: &env, Lookuper: envconfig.MapLookuper(map[string]string{"RETRY": "wait=0"})}))
-	testutil.Equal(t, "a Budget: without noinit, and with", []bool{env.Filled.Budget != nil, env.Left.Budget != nil}, []bool{true, false})
+	testutil.OK(t, envconfig.ProcessWith(t.Context(), &envconfig.Config{Target: &env, Lookuper: envconfig.MapLookuper(nil)}))
+	testutil.Equal(t, "with RETRY unset, a Budget, and anything under noinit", []bool{env.Filled.Budget != nil, env.Left != nil}, []bool{true, false})
 	testutil.OK(t, retry.Run(t.Context(), env.Filled.Policy, testutil.Fails(errDown).Run)) // with the zero Logger that it was given
 }

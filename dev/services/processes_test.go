@@ -76,7 +76,7 @@ func startShop(t *testing.T, listener net.Listener, dsn string) (kill func()) {
 
 func TestTwoProcessesChargeEachPaymentOnceThoughOneIsKilledAgainAndAgain(t *testing.T) {
 	t.Parallel()
-	payments := map[bool]int{false: 2000, true: 10_000}[testutil.IsLong()]
+	payments := testutil.Size(2000, 10_000)
 	postgres := dbserver.Postgres(t)
 	tl, dsn := openTill(t, postgres), dbserver.PostgresDSN(postgres.Addr)
 	steady, doomed, nginx := testutil.Listen(t), testutil.Listen(t), daemon.New(t)

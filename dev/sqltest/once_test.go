@@ -61,7 +61,7 @@ var errAfterTheClaim = errors.New("fn fails after its claim")
 
 func eightCallers(t *testing.T, e *env) {
 	e.created(t)
-	keys := max(testutil.Many(10), 2)
+	keys := testutil.Size(2, 9)
 	for _, level := range e.levels() {
 		e.exec(t, "DELETE FROM ledger")
 		l := e.ledgerOn(e.open(t, e.directDSN(), level).tx, time.Hour)

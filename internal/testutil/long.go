@@ -16,9 +16,12 @@ func Long(t testing.TB) {
 }
 
 // Many returns n if LONG is set, and otherwise a tenth of it.
-func Many(n int) int {
-	if !IsLong() {
-		return n / 10
+func Many(n int) int { return Size(n/10, n) }
+
+// Size returns long if LONG is set, and otherwise short.
+func Size(short, long int) int {
+	if IsLong() {
+		return long
 	}
-	return n
+	return short
 }

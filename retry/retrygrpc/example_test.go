@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 )
 
 func connect(target string) *grpc.ClientConn {
-	policy := retry.Policy{AttemptTimeout: 2 * time.Second, Budget: &retry.Budget{}}
+	policy := retry.Policy{AttemptTimeout: 10 * time.Second, Budget: &retry.Budget{}}
 	conn, err := grpc.NewClient(target,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(policy)),
@@ -58,7 +59,7 @@ func ExampleWithPolicy() {
 func ExampleCodes() {
 	worthIt := retry.Any(
 		retrygrpc.Codes(codes.Unavailable, codes.ResourceExhausted),
-		retry.Is(retry.ErrAttemptTimeout),
+		retry.Is(retry.ErrAttemptTimeout, io.ErrUnexpectedEOF),
 	)
 	fmt.Println(worthIt(status.Error(codes.ResourceExhausted, "quota")), worthIt(status.Error(codes.NotFound, "gone")))
 	// Output: true false
@@ -106,8 +107,8 @@ func ExampleNotIdempotent() {
 }
 
 func ExampleUnaryServerInterceptor() {
-	options := []grpc.ServerOption{grpc.ChainUnaryInterceptor(retrygrpc.UnaryServerInterceptor())}
-	server := startWith("127.0.0.1:0", options, exhausted(unavailable)) // whose own loop gives up
+	option := grpc.ChainUnaryInterceptor(retrygrpc.UnaryServerInterceptor())
+	server := startWith("127.0.0.1:0", []grpc.ServerOption{option}, exhausted(unavailable)) // whose own loop gives up
 	defer server.Stop()
 	conn := connect(server.addr)
 	defer conn.Close()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -84,11 +85,21 @@ func TestAnEndedContextGivesItsOwnCode(t *testing.T) {
 	}
 	testutil.Equal(t, "calls", s.calls(), 1)
 
-	ctx, stop := context.WithTimeout(t.Context(), 500*time.Millisecond)
-	defer stop()
-	err := serve(t, unavailable, hang).dial(t, noWait)(ctx)
-	testutil.Equal(t, "code during an attempt", status.Code(err), codes.DeadlineExceeded)
-	testutil.Matches(t, err, context.DeadlineExceeded, errDown)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		defer stop()
+		_, check := inMemory(t, noWait, unavailable, hangPastTheDeadline)
+		err := check(ctx)
+		testutil.Equal(t, "code during an attempt", status.Code(err), codes.DeadlineExceeded)
+		testutil.Matches(t, err, context.DeadlineExceeded, errDown)
+		time.Sleep(time.Second)
+	})
+}
+
+// hangPastTheDeadline lets the client be the first to notice, in virtual time.
+func hangPastTheDeadline(ctx context.Context) error {
+	defer time.Sleep(time.Millisecond)
+	return hang(ctx)
 }
 
 func TestAnInvalidPolicyIsInternal(t *testing.T) {
@@ -136,16 +147,21 @@ func TestWhatIsFinalWhateverIfSays(t *testing.T) {
 }
 
 func TestAttemptTimeout(t *testing.T) {
-	p := retry.Policy{Attempts: 2, AttemptTimeout: 400 * time.Millisecond}
-	testutil.OK(t, serve(t, hang, ok).dial(t, p)(t.Context()))
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Attempts: 2, AttemptTimeout: time.Minute}
+		_, check := inMemory(t, p, hangPastTheDeadline, ok)
+		testutil.OK(t, check(t.Context()))
 
-	err := serve(t, hang).dial(t, p)(t.Context())
-	testutil.Matches(t, err, retry.ErrAttemptTimeout, retry.ErrMaxAttempts)
-	testutil.Equal(t, "code", status.Code(err), codes.DeadlineExceeded)
+		_, check = inMemory(t, p, hangPastTheDeadline)
+		err := check(t.Context())
+		testutil.Matches(t, err, retry.ErrAttemptTimeout, retry.ErrMaxAttempts)
+		testutil.Equal(t, "code", status.Code(err), codes.DeadlineExceeded)
 
-	s := serve(t, func(ctx context.Context) error { _ = grpc.SendHeader(ctx, nil); return hang(ctx) })
-	testutil.Matches(t, s.dial(t, p)(t.Context()), retry.ErrAttemptTimeout)
-	testutil.Equal(t, "calls once headers have arrived", s.calls(), 1)
+		s, check := inMemory(t, p, func(ctx context.Context) error { _ = grpc.SendHeader(ctx, nil); return hangPastTheDeadline(ctx) })
+		testutil.Matches(t, check(t.Context()), retry.ErrAttemptTimeout)
+		testutil.Equal(t, "calls once headers have arrived", s.calls(), 1)
+		time.Sleep(time.Second)
+	})
 }
 
 func TestMetadataAndTheCallersOptions(t *testing.T) {

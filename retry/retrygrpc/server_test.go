@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
@@ -38,6 +39,18 @@ func startWith(addr string, opts []grpc.ServerOption, handlers ...handler) *serv
 	if err != nil {
 		panic(err)
 	}
+	return startOn(listener, opts, handlers...)
+}
+
+// inMemory is serve and dial without a socket, so that a test can use virtual time.
+func inMemory(t *testing.T, p retry.Policy, handlers ...handler) (*server, checker) {
+	listener := bufconn.Listen(1 << 16)
+	s := startOn(listener, nil, handlers...)
+	t.Cleanup(s.Stop)
+	return s, s.dial(t, p, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+}
+
+func startOn(listener net.Listener, opts []grpc.ServerOption, handlers ...handler) *server {
 	s := &server{Server: grpc.NewServer(opts...), addr: listener.Addr().String(), handlers: handlers}
 	grpc_health_v1.RegisterHealthServer(s.Server, s)
 	go func() { _ = s.Serve(listener) }()

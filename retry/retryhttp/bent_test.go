@@ -139,7 +139,7 @@ func TestAServerThatBendsTheRulesGivesTheRightBytesOrAnError(t *testing.T) {
 	})
 	s.transport.Resume = true
 	endings := map[string]int{}
-	for seed := range uint64(testutil.Many(4000)) {
+	for seed := range uint64(testutil.Size(250, 4000)) {
 		dice := rand.New(rand.NewPCG(seed, 8))
 		size := 20 + dice.IntN(40)
 		bent := &bentServer{dice: dice, versions: [2][]byte{randomBytes(byte(seed), size), randomBytes(byte(seed+1), size+dice.IntN(2))}}
@@ -167,7 +167,7 @@ func TestAServerThatBendsTheRulesGivesTheRightBytesOrAnError(t *testing.T) {
 		bent.mu.Unlock()
 	}
 	t.Log(endings)
-	if len(endings) < 5 || endings["resumed true, whole true, changed false"] < testutil.Many(4000)/4 {
+	if len(endings) < 5 || endings["resumed true, whole true, changed false"] < testutil.Size(250, 4000)/4 {
 		t.Error("too few ways of ending, or too few bodies that were resumed whole")
 	}
 }

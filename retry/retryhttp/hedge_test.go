@@ -179,7 +179,7 @@ func TestManyHedgedCallsLeaveNothingBehind(t *testing.T) {
 		s.transport.Hedge = &retry.Hedge{After: 2 * time.Millisecond, Ratio: 0.5}
 		s.transport.Policy.OnDone = func(_ context.Context, e retry.Event) { hedges.Add(int64(e.Hedges)) }
 
-		calls := testutil.Many(10_000)
+		calls := testutil.Size(300, 10_000)
 		var wg sync.WaitGroup
 		for range callers {
 			wg.Go(func() {

@@ -182,7 +182,8 @@ func faultyShop(arrivals, applied *counter) http.HandlerFunc {
 
 func TestNoneOfAThousandPOSTsIsAppliedTwice(t *testing.T) {
 	overBoth(t, func(t *testing.T, p protocol) {
-		const senders, posts = 4, 1000
+		const senders = 4
+		posts := testutil.Size(200, 1000)
 		var arrivals, applied, neverSent, outcomes counter
 		var dials atomic.Int64
 		s := p.serve(t, faultyShop(&arrivals, &applied))
@@ -216,8 +217,8 @@ func TestNoneOfAThousandPOSTsIsAppliedTwice(t *testing.T) {
 			testutil.Equal(t, "order "+order+" was said never to have been sent", neverSent.n[order], 0)
 		}
 		t.Logf("%d applied, %d retries, outcomes %v", len(applied.n), len(rec.Retries), outcomes.n)
-		if len(rec.Retries) < 100 || outcomes.n["unknown"] < 100 || outcomes.n["200 OK"] < 100 {
-			t.Error("want at least 100 each of retries, unknown outcomes and successes")
+		if min(len(rec.Retries), outcomes.n["unknown"], outcomes.n["200 OK"]) < posts/10 {
+			t.Error("want at least a tenth each of retries, unknown outcomes and successes")
 		}
 	})
 }

@@ -134,7 +134,8 @@ func TestAProxyThatCannotReachTheServer(t *testing.T) {
 }
 
 func TestNoGETFailsWhenAnHTTP2ServerDropsItsConnections(t *testing.T) {
-	const clients, each = 200, 25
+	const clients = 200
+	each := testutil.Size(6, 25)
 	var requests atomic.Int64
 	s := protocol(2).serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if requests.Add(1)%500 == 0 {

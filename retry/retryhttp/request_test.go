@@ -62,7 +62,7 @@ func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 
 func TestAStreamedGibibyteIsSentOnceInFlatMemory(t *testing.T) {
 	overBoth(t, func(t *testing.T, p protocol) {
-		size := int64(testutil.Many(1 << 30)) // a tenth is still far more than the heap may grow
+		size := int64(testutil.Size(40<<20, 1<<30)) // either is far more than the heap may grow
 		before := testutil.LiveHeap()
 		s := p.serve(t, func(w http.ResponseWriter, r *http.Request) {
 			var received, grown int64

@@ -2,6 +2,11 @@ package retryhttp_test
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"log"
 	"net"
@@ -57,15 +62,31 @@ func (p protocol) serve(t *testing.T, handlers ...http.HandlerFunc) *server {
 		return context.WithValue(ctx, connKey{}, conn)
 	}
 	if s.EnableHTTP2 = p == 2; s.EnableHTTP2 {
+		s.TLS = &tls.Config{Certificates: []tls.Certificate{quickCertificate()}, CurvePreferences: []tls.CurveID{tls.CurveP256}}
 		s.StartTLS()
 	} else {
 		s.Start()
 	}
 	s.base = s.Client().Transport.(*http.Transport)
+	if s.EnableHTTP2 {
+		s.base.TLSClientConfig.CurvePreferences = s.TLS.CurvePreferences
+	}
 	s.transport = &retryhttp.Transport{Base: s.base, Policy: retry.Policy{Backoff: retry.Constant(0)}}
 	t.Cleanup(func() { s.CloseClientConnections(); s.Close() })
 	return s
 }
+
+// quickCertificate is for 127.0.0.1. With httptest's own, which is RSA, handshakes
+// take half of these tests' time under the race detector.
+var quickCertificate = sync.OnceValue(func() tls.Certificate {
+	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().AddDate(1, 0, 0)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		panic(err)
+	}
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
+})
 
 // refuseWhen makes a dial meet a closed port whenever refuse says so.
 func (s *server) refuseWhen(t *testing.T, refuse func() bool) {

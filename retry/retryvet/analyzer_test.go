@@ -61,7 +61,7 @@ func userModule(t *testing.T) string {
 
 // Loading the packages takes nearly all the time, so one run checks everything.
 func TestEachCheckAndItsFixBesideItsInnocentTwins(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	defer debug.SetGCPercent(debug.SetGCPercent(200))
 	results := analysistest.RunWithSuggestedFixes(t, userModule(t), retryvet.Analyzer, "./...")
 	if len(results) < 12 {
 		t.Errorf("%d packages were analysed", len(results))

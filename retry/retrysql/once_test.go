@@ -1,0 +1,116 @@
+package retrysql_test
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retrysql"
+)
+
+var aKey = retrysql.Key{Owner: "ada", Operation: "pay", ID: "1"}
+
+func ledgerOn(tx retrysql.Transactor[memoryTx]) *retrysql.Ledger[memoryTx] {
+	return retrysql.NewLedger(retrysql.SQLite, time.Hour, tx, memoryTx.QueryRowContext)
+}
+
+func inMemoryTx(s *testutil.Script) func(context.Context, memoryTx) (int, error) {
+	return func(ctx context.Context, _ memoryTx) (int, error) { return s.Value(ctx) }
+}
+
+func TestABlankKeyBeginsNoTransaction(t *testing.T) {
+	l := ledgerOn(func(context.Context, func(memoryTx) error) error { panic("begun") })
+	for says, key := range map[string]retrysql.Key{
+		"key is blank":       {Owner: "ada", Operation: "pay", ID: " \t"},
+		"Owner is blank":     {Owner: " ", Operation: "pay"},
+		"Operation is blank": {Owner: "ada", ID: "1"},
+	} {
+		_, err := retrysql.Once(t.Context(), retry.Policy{}, l, key, inMemoryTx(nil))
+		if !strings.Contains(fmt.Sprint(err), says) || errors.Is(err, retrysql.ErrNoKey) != (says == "key is blank") {
+			t.Errorf("got %v, want %s", err, says)
+		}
+	}
+}
+
+func TestNewLedgerPanicsOnABadArgument(t *testing.T) {
+	for says, newLedger := range map[string]func(){
+		"nil function":      func() { ledgerOn(nil) },
+		": nil function":    func() { retrysql.NewLedger[memoryTx, scanFunc](retrysql.SQLite, time.Hour, inMemory(), nil) },
+		"unknown dialect 0": func() { retrysql.NewLedger(0, time.Hour, inMemory(), memoryTx.QueryRowContext) },
+		"keep is 0s":        func() { retrysql.NewLedger(retrysql.MySQL, 0, inMemory(), memoryTx.QueryRowContext) },
+	} {
+		func() {
+			defer func() {
+				if got := fmt.Sprint(recover()); !strings.Contains(got, says) {
+					t.Errorf("panic %s, want %s", got, says)
+				}
+			}()
+			newLedger()
+		}()
+	}
+}
+
+func TestAKeepIsRoundedUpToAMillisecond(t *testing.T) {
+	for keep, want := range map[time.Duration]int64{1: 1, time.Millisecond: 1, time.Millisecond + 1: 2} {
+		l := retrysql.NewLedger(retrysql.SQLite, keep, inMemory(), func(_ memoryTx, _ context.Context, _ string, args ...any) scanFunc {
+			testutil.Equal[any](t, "milliseconds", args[3], want)
+			return func(...any) error { return errOther }
+		})
+		_, err := retrysql.Once(t.Context(), retry.Policy{}, l, aKey, inMemoryTx(nil))
+		testutil.Equal(t, "error", err, errOther)
+	}
+}
+
+func TestASchemaIsTheCallersOwn(t *testing.T) {
+	retrysql.MySQL.Schema()[0] = "changed"
+	testutil.Equal(t, "beginning", retrysql.MySQL.Schema()[0][:6], "CREATE")
+	testutil.Equal(t, "of an unknown dialect", retrysql.Dialect(9).Schema(), nil)
+}
+
+// forgetful returns a Transactor that keeps nothing, and whose commits follow a script.
+func forgetful(commit *testutil.Script) retrysql.Transactor[memoryTx] {
+	return func(ctx context.Context, body func(memoryTx) error) error {
+		if err := inMemory()(ctx, body); err != nil {
+			return err
+		}
+		return commit.Run(ctx)
+	}
+}
+
+func TestOnlyACommitsUnknownOutcomeIsRetriedAndItsDoubtIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := retrysql.Run(t.Context(), retry.Policy{}, committing(testutil.Fails(driver.ErrBadConn)), func(context.Context, int) error { return nil })
+		fn := testutil.Always(inner)
+		_, err := retrysql.Once(t.Context(), retry.Policy{}, ledgerOn(forgetful(testutil.Fails())), aKey, inMemoryTx(fn))
+		testutil.Equal(t, "fn's own", err, inner)
+		testutil.Equal(t, "calls", fn.Calls(), 1)
+
+		_, err = retrysql.Once(t.Context(), retry.Policy{}, ledgerOn(forgetful(testutil.Fails(driver.ErrBadConn))), aKey, inMemoryTx(testutil.Fails(nil, errOther)))
+		testutil.Matches(t, err, errOther, retry.ErrOutcomeUnknown)
+	})
+}
+
+func TestARowThatNeverShowsIsAnErrorAndNoEndlessLoop(t *testing.T) {
+	l := retrysql.NewLedger(retrysql.SQLite, time.Hour, inMemory(), func(memoryTx, context.Context, string, ...any) scanFunc {
+		return func(...any) error { return sql.ErrNoRows }
+	})
+	_, err := retrysql.Once(t.Context(), retry.Policy{}, l, aKey, inMemoryTx(nil))
+	testutil.Equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "cannot be read"), true)
+}
+
+func TestCreateAndPurgeRetryALostCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := ledgerOn(forgetful(testutil.Always(driver.ErrBadConn, nil)))
+		testutil.OK(t, l.Create(t.Context()))
+		_, err := l.Purge(t.Context())
+		testutil.OK(t, err)
+	})
+}
