@@ -1,3 +1,2 @@
-// Package recipes holds the code of docs/recipes.md and of the migration
-// guides, each piece with a test that runs it.
+// Package recipes holds the code that the guides show, with tests that run it on bad days too.
 package recipes

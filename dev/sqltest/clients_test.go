@@ -149,7 +149,7 @@ func gormQueryRow(tx *gorm.DB, ctx context.Context, query string, args ...any) *
 	return conn.QueryRowContext(ctx, query, args...)
 }
 
-// The Transactors below are shown in docs/transactions.md.
+// docs/transactions.md shows the Transactors for pgx and GORM.
 
 func sqlTransactor(db *sql.DB, level sql.IsolationLevel) retrysql.Transactor[*sql.Tx] {
 	return retrysql.Tx(db.BeginTx, &sql.TxOptions{Isolation: level})

@@ -1,7 +1,6 @@
 package retrysql
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,12 +30,13 @@ func transact[X, T any](callCtx, ctx context.Context, tx Transactor[X], fn func(
 	err := tx(ctx, func(x X) error {
 		body.value, body.err = fn(ctx, x)
 		if body.err == nil {
-			// A rollback has a known outcome, and a late COMMIT has not. callCtx may
-			// have cut fn's work short, and not yet have told ctx.
-			body.err = cmp.Or(ctxend.Err(ctx), callCtx.Err())
+			body.err = ctxend.Err(ctx) // a rollback has a known outcome; a late COMMIT has not
+		}
+		if body.err == nil {
+			body.err = callCtx.Err() // which may have cut fn's work short, and not yet have told ctx
 		}
 		body.succeeded = body.err == nil
-		if errors.Is(body.err, io.ErrUnexpectedEOF) {
+		if !body.succeeded && errors.Is(body.err, io.ErrUnexpectedEOF) {
 			return &maybeCut{error: body.err}
 		}
 		return body.err

@@ -28,7 +28,7 @@ var defaults = adapter.Defaults{
 // [Conflict], an integrity violation, or the driver's word that the transaction
 // had already failed. Any other matches [retry.ErrOutcomeUnknown].
 func DoValue[X, T any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(context.Context, X) (T, error)) (T, error) {
-	return repeat(ctx, p, func(attemptCtx context.Context) attempt[T] { return transact(ctx, attemptCtx, tx, fn) })
+	return repeat(ctx, &p, tx, fn, nil)
 }
 
 // Run is [DoValue] for a function that has no result.
@@ -37,21 +37,39 @@ func Run[X any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(c
 	return err
 }
 
-// repeat is the loop around try, with the package's defaults.
-func repeat[T any](ctx context.Context, p retry.Policy, try func(context.Context) attempt[T]) (T, error) {
-	defaults.Fill(&p)
-	retries, ownEOF := p.If, false
+// repeat is DoValue, in which settle may change what came of each attempt. settle may be nil.
+func repeat[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X], fn func(context.Context, X) (T, error), settle func(attempt[T]) attempt[T]) (T, error) {
+	ownEOF := showOwnEOF(p)
+	defaults.Fill(p)
+	return retry.Do(ctx, *p, func(attemptCtx context.Context, _ int) (T, bool, error) {
+		a := transact(ctx, attemptCtx, tx, fn)
+		if settle != nil {
+			a = settle(a)
+		}
+		isOwn := a.ownEOF && ctxend.Err(attemptCtx) == nil
+		if ownEOF == nil {
+			return a.value, !isOwn || Transient(fromBody{a.err}), a.err
+		}
+		*ownEOF = isOwn
+		return a.value, true, a.err
+	})
+}
+
+// showOwnEOF makes the user's If see an error as fromBody while the flag is set,
+// so that it is asked once. With no If it returns nil, which spares two allocations.
+func showOwnEOF(p *retry.Policy) (flag *bool) {
+	retries := p.If
+	if retries == nil {
+		return nil
+	}
+	ownEOF := new(bool)
 	p.If = func(err error) bool {
-		if ownEOF {
+		if *ownEOF {
 			err = fromBody{err}
 		}
 		return retries(err)
 	}
-	return retry.DoValue(ctx, p, func(ctx context.Context) (T, error) {
-		a := try(ctx)
-		ownEOF = a.ownEOF && ctxend.Err(ctx) == nil
-		return a.value, a.err
-	})
+	return ownEOF
 }
 
 // fromBody tells Transient that an EOF is the body's own, as a decoder gives for

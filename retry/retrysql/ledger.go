@@ -59,14 +59,14 @@ func (l *Ledger[X]) Create(ctx context.Context) error {
 
 // execute runs statements that give no rows, and do no harm twice, in one transaction.
 func (l *Ledger[X]) execute(ctx context.Context, retries retry.Matcher, statements ...string) error {
-	_, err := repeatIdempotent(ctx, retry.Policy{If: retries}, l.tx, func(ctx context.Context, x X) (none struct{}, _ error) {
+	_, err := repeat(ctx, &retry.Policy{If: retries}, l.tx, func(ctx context.Context, x X) (none struct{}, _ error) {
 		for _, statement := range statements {
 			if err := l.queryRow(x, ctx, statement).Scan(); err != nil && !errors.Is(err, sql.ErrNoRows) {
 				return none, err
 			}
 		}
 		return none, nil
-	})
+	}, attempt[struct{}].idempotent)
 	return err
 }
 
@@ -77,7 +77,7 @@ func (l *Ledger[X]) execute(ctx context.Context, retries retry.Matcher, statemen
 // deleted counts the rows that it knows to be gone, even beside an error.
 func (l *Ledger[X]) Purge(ctx context.Context) (deleted int, err error) {
 	for n := purgeRows; n == purgeRows && err == nil; deleted += n {
-		n, err = repeatIdempotent(ctx, retry.Policy{}, l.tx, l.purgeSome)
+		n, err = repeat(ctx, &retry.Policy{}, l.tx, l.purgeSome, attempt[int].idempotent)
 	}
 	return deleted, err
 }
@@ -88,10 +88,6 @@ func (l *Ledger[X]) purgeSome(ctx context.Context, x X) (deleted int, err error)
 		_, err = scan(l.queryRow(x, ctx, l.sql.purged), &deleted)
 	}
 	return deleted, err
-}
-
-func repeatIdempotent[X, T any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(context.Context, X) (T, error)) (T, error) {
-	return repeat(ctx, p, func(attemptCtx context.Context) attempt[T] { return transact(ctx, attemptCtx, tx, fn).idempotent() })
 }
 
 // scan reads the row that a statement on the ledger's table may have given.

@@ -56,8 +56,7 @@ func Once[X, T any](ctx context.Context, p retry.Policy, l *Ledger[X], key Key,
 		}
 		return v, err
 	}
-	return repeat(ctx, p, func(attemptCtx context.Context) attempt[T] {
-		a := transact(ctx, attemptCtx, l.tx, body)
+	return repeat(ctx, &p, l.tx, body, func(a attempt[T]) attempt[T] {
 		if replay != nil { // which is true however this transaction has ended
 			return attempt[T]{value: *replay}
 		}
