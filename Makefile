@@ -1,6 +1,7 @@
 SHIPPED := . retry/retrygrpc retry/retryotel retry/retryvet
 MODULES := dev $(SHIPPED) examples/integrations
 JOBS := 2
+TAGS := simulate,long
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 # Runs a command in every module, and fails at the end if it failed in any.
@@ -20,7 +21,7 @@ test: ## Test every module with the race detector; LONG=1 adds the load tests an
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
 	go build -C retry/retryvet -o $(CURDIR)/bin/ ./cmd/retryvet
-	$(call each,go build -o /dev/null ./... && go vet -tags simulate,long ./... && go vet -tags simulate,long -vettool=$(CURDIR)/bin/retryvet ./... && go run $(LINTER) run)
+	$(call each,go build -o /dev/null ./... && go vet -tags $(TAGS) ./... && go vet -tags $(TAGS) -vettool=$(CURDIR)/bin/retryvet ./... && go run $(LINTER) run)
 
 cross: ## Vet the root module for other platforms
 	GOOS=windows go vet ./...

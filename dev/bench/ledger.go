@@ -73,7 +73,7 @@ func (s shop) pay(ctx context.Context, id string) error {
 // statementsOf returns the ledger's own statements, while work runs.
 func (s shop) statementsOf(work func(shop)) (statements []string) {
 	s.ledger = retrysql.NewLedger(retrysql.Postgres, time.Hour, retrysql.Tx(s.db.BeginTx, nil),
-		func(tx *sql.Tx, ctx context.Context, query string, args ...any) *sql.Row { //nolint:revive // NewLedger's order
+		func(tx *sql.Tx, ctx context.Context, query string, args ...any) *sql.Row {
 			statements = append(statements, query)
 			return tx.QueryRowContext(ctx, query, args...)
 		})

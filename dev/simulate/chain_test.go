@@ -157,7 +157,7 @@ func hangs(ctx context.Context) int {
 
 func TestAChainOfServices(t *testing.T) {
 	equal := func(int) time.Duration { return time.Second }
-	roomy := func(layer int) time.Duration { return []time.Duration{625, 125, 25, 5, 1}[layer] * time.Second }
+	roomy := func(layer int) time.Duration { return time.Duration([]int{625, 125, 25, 5, 1}[layer]) * time.Second }
 	type bounds struct{ calls, successes [2]float64 }
 	for _, tc := range []struct {
 		name string

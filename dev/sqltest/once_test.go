@@ -33,7 +33,7 @@ var (
 func keyOf(id string) retrysql.Key { return retrysql.Key{Owner: "ada", Operation: "pay", ID: id} }
 
 func (db database) ledgerOn(tx retrysql.Transactor[session], keep time.Duration) *retrysql.Ledger[session] {
-	return retrysql.NewLedger(db.dialect, keep, tx, func(s session, ctx context.Context, query string, args ...any) pgx.Row { //nolint:revive // NewLedger's order
+	return retrysql.NewLedger(db.dialect, keep, tx, func(s session, ctx context.Context, query string, args ...any) pgx.Row {
 		return s.queryRow(ctx, query, args...)
 	})
 }

@@ -36,7 +36,7 @@ func TestAWriteThatHasLeftIsNeverSentAgainByAnyone(t *testing.T) {
 		s := serve(t, fail(failure), ok)
 		check := s.dial(t, eager, builtInRetries, grpc.WithChainUnaryInterceptor(retrygrpc.UnaryClientInterceptor(eager)))
 
-		err := check(t.Context(), retrygrpc.NotIdempotent(), retrygrpc.WithHedge(&retry.Hedge{After: 1}))
+		err := check(t.Context(), retrygrpc.NotIdempotent(), retrygrpc.WithHedge(&retry.Hedge{After: time.Microsecond}))
 
 		testutil.Equal(t, code.String()+": calls", s.calls(), 1)
 		testutil.Equal(t, "status", status.Convert(err).Err().Error(), failure.Error())
