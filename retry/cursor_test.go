@@ -54,6 +54,7 @@ func TestHowCursorsAreCompared(t *testing.T) {
 		"Equal on a pointer":        {func() (int, error) { return breaking(t, position{}, func(i int) position { return position{0, i} }) }, 1, repeats},
 		"pointers, from nil":        {func() (int, error) { return breaking(t, nil, func(i int) *link { return &link{min(i, 2)} }) }, 3, repeats},
 		"pointers, back to nil":     {func() (int, error) { return breaking(t, nil, func(int) *link { return nil }) }, 1, repeats},
+		"pointers, on to nil":       {func() (int, error) { return breaking(t, &link{1}, func(int) *link { return nil }) }, 2, repeats},
 		"NaN":                       {func() (int, error) { return breaking(t, 0, func(int) float64 { return math.NaN() }) }, 1, repeats},
 		"a slice in an any":         {func() (int, error) { return breaking[any](t, []int{0}, func(i int) any { return []int{i} }) }, 1, uncomparable},
 		"a number in an any":        {func() (int, error) { return breaking[any](t, []int{0}, func(i int) any { return i }) }, 9, ""},

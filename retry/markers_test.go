@@ -86,3 +86,21 @@ func TestAVetoIsNoAnswerInARaceButStopsTheRetries(t *testing.T) {
 		})
 	}
 }
+
+func TestACancelAfterOneCopysVetoIsStillACancel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := retry.Hedged(canceledAfter(t, time.Minute), retry.Policy{}, &retry.Hedge{After: sec}, running(run{time.Hour, nil}, run{ms, &marker.Veto{Err: errA}}))
+		testutil.Matches(t, err, context.Canceled, errCause)
+	})
+}
+
+func TestACleanupRunsOnlyBeforeARetryAndCountsTowardsTheWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cleanups := 0
+		fn := testutil.Always(&marker.Cleanup{Err: errA, BeforeRetry: func() { cleanups++; time.Sleep(2 * sec) }})
+		err := retry.Run(t.Context(), retry.Policy{Attempts: 3, Backoff: retry.Schedule(seconds(0, 5))}, fn.Run)
+		testutil.Equal(t, "the last failure", testutil.Holds[*retry.Error](t, err).Last, errA)
+		testutil.Equal(t, "cleanups", cleanups, 2)
+		testutil.Equal(t, "starts", fn.Starts, seconds(0, 2, 7))
+	})
+}

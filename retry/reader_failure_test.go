@@ -52,7 +52,7 @@ func TestNoFailureOfAReaderMatchesEOF(t *testing.T) {
 			_, err := r.Read(make([]byte, 1))
 
 			testutil.Matches(t, err, append(tc.want, io.ErrUnexpectedEOF)...)
-			testutil.Misses(t, err, io.EOF)
+			testutil.Misses(t, err, io.EOF, errCause)
 			_, isGiveUp := err.(*retry.Error)
 			testutil.Equal(t, "an *Error, and a *url.Error", []bool{isGiveUp, retry.As[*url.Error]()(err)}, []bool{name != "refused", name != "the context's cause"})
 			testutil.Equal(t, "OnDone's error", rec.Done[0].Err, err)

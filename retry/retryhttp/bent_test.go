@@ -186,6 +186,7 @@ func TestResponsesToAResumeThatLeaveADoubt(t *testing.T) {
 		"a 200 that names it all":  {chunked, []canned{{`200|ETag: "a"|Content-Range: bytes 0-9/10`, digits, nil}}, digits, nil, false},
 		"a 206 without its coding": {byETag + gzipped, []canned{{restOfA, "xxxxxx", nil}, {byETag + gzipped, digits, nil}}, digits, nil, true},
 		"a 416 without its coding": {chunked + gzipped, []canned{{"416|Content-Range: bytes */4", "", nil}, {chunked + gzipped, digits, nil}}, digits, nil, true},
+		"a 206 that runs over":     {chunked, []canned{{sliceAs200, "456789", nil}, {restOfA, "456789xx", nil}}, digits, nil, true},
 		"a 304":                    {byETag, []canned{{"304", "", nil}}, "0123", retryhttp.ErrChanged, false},
 		"a 416 inside a range":     {`206|ETag: "a"|Content-Range: bytes 0-7/*`, []canned{{"416|Content-Range: bytes */4", "", nil}}, "0123", retryhttp.ErrChanged, false},
 	} {
@@ -197,6 +198,20 @@ func TestResponsesToAResumeThatLeaveADoubt(t *testing.T) {
 			last := (*requests)[len(*requests)-1].Header
 			testutil.Equal(t, "asked without Range, and for one coding", []bool{last.Get("Range") == "", last.Get("Accept-Encoding") != ""}, []bool{tc.noRanges, tc.noRanges})
 		})
+	}
+
+	// In each of these, the last answer would give wrong bytes or a short body if it were trusted.
+	const decoded = "|Decoded: 1"
+	for name, responses := range map[string][]canned{
+		"a 416 while decompressing":     {{chunked + decoded, "0123", errCut}, {"416|Content-Range: bytes */4", "", nil}},
+		"a slice while decompressing":   {{chunked + decoded, "0123", errCut}, {restOfA + decoded, "xxxxxx", nil}},
+		"a short 200 that names it all": {{chunked, "0123", errCut}, {`200|ETag: "a"|Content-Range: bytes 0-9/10`, "012345", nil}},
+	} {
+		transport, _ := canning(t, responses...)
+		got, err := fetch(transport, request(t, http.MethodGet, fakeURL, nil))
+		if err == nil || !strings.HasPrefix(digits, got.Body) {
+			t.Errorf("%s: %q, then %v", name, got.Body, err)
+		}
 	}
 
 	transport, _ := canning(t, canned{chunked, "0123", errCut}, canned{sliceAs200, "456789", nil})
