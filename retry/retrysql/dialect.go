@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -123,12 +122,15 @@ var dialects = map[Dialect]statements{
 var missingTable = retry.Any(
 	retry.Code(stateError.SQLState, "42P01"), // undefined_table
 	retry.Code(mysqlNumber, 1146),            // ER_NO_SUCH_TABLE
-	retry.All(retry.Code(sqlitePrimaryCode, 1), adapter.Text(func(message string) bool { return strings.Contains(message, "no such table") })),
+	retry.Where(func(e error) bool { return sqlitePrimaryCode(e) != 0 && strings.Contains(e.Error(), "no such table") }), // under several codes
 )
 
-// createdByAnother matches what PostgreSQL says to the slower of two that create one table.
-var createdByAnother = retry.Code(stateError.SQLState,
-	"23505", // unique_violation, in the catalog
-	"42P07", // duplicate_table
-	"42710", // duplicate_object
+// createdByAnother matches what the slower of two that create one table may be told.
+var createdByAnother = retry.Any(
+	retry.Code(stateError.SQLState,
+		"23505", // unique_violation, in the catalog
+		"42P07", // duplicate_table
+		"42710", // duplicate_object
+	),
+	retry.Code(sqlitePrimaryCode, 17), // SQLITE_SCHEMA
 )
