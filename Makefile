@@ -13,10 +13,12 @@ each = @failed=; for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)) || fail
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
-# A first run is mostly compiling. So SQLite's C is not optimised, vetting is left
-# to lint, and one module is built while another's tests wait for their servers.
+# A first run is mostly compiling. So SQLite's C is not optimised, the compiler
+# collects less garbage and writes no debug information, vetting is left to lint,
+# and one module is built while another's tests wait for their servers.
 test: ## Test every module with the race detector; LONG=1 adds the load tests and the slow builds
-	printf '%s\n' $(MODULES) | CGO_CFLAGS=-O0 xargs -P $(JOBS) -I % go test -C % -race -vet=off $(if $(LONG),-tags long) $(TESTFLAGS) ./...
+	printf '%s\n' $(MODULES) | CGO_CFLAGS=-O0 GOGC=400 xargs -P $(JOBS) -I % \
+		go test -C % -race -vet=off -gcflags=all=-dwarf=false $(if $(LONG),-tags long) $(TESTFLAGS) ./...
 
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }

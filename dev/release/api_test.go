@@ -16,6 +16,7 @@ type repository struct {
 }
 
 func newRepository(t *testing.T) repository {
+	testutil.Long(t) // apidiff needs a second build of the standard library, without the race detector
 	r := repository{t, in(t.TempDir(), "GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=")}
 	r.do("git", "init")
 	r.do("go", "mod", "init", root)

@@ -57,7 +57,8 @@ func dial(t *testing.T, addr string) *grpc.ClientConn {
 
 func TestAnEtcdWatchSeesEachRevisionOnce(t *testing.T) {
 	t.Parallel()
-	const revisions, writers = 10_000, 50
+	const writers = 50
+	revisions := int64(testutil.Size(2000, 10_000))
 	program, s := daemon.Program(t, "etcd-server", "etcd", "/usr/bin"), daemon.New(t)
 	peer := "http://" + testutil.UnusedAddr(t)
 	s.Serve(t, "ready to serve client requests", os.Kill, program, "--data-dir=data", "--listen-client-urls=http://"+s.Addr, "--advertise-client-urls=http://"+s.Addr,

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -15,11 +16,11 @@ import (
 
 func TestAKeysetScanSurvivesItsBackendsBeingKilled(t *testing.T) {
 	t.Parallel()
-	const total = 100_000
+	total := testutil.Size(40_000, 100_000)
 	pool, err := pgxpool.New(t.Context(), dbserver.PostgresDSN(dbserver.Postgres(t).Addr))
 	testutil.OK(t, err)
 	defer pool.Close()
-	_, err = pool.Exec(t.Context(), "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 100000)")
+	_, err = pool.Exec(t.Context(), fmt.Sprintf("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT generate_series(1, %d)", total))
 	testutil.OK(t, err)
 	p := retry.Policy{Attempts: 3, If: retrysql.Transient, Backoff: retry.Constant(time.Millisecond)}
 	rec := testutil.Record(&p)
@@ -52,7 +53,7 @@ func TestAKeysetScanSurvivesItsBackendsBeingKilled(t *testing.T) {
 			testutil.OK(t, err)
 		}
 	}
-	if t.Logf("%d retries", len(rec.Retries)); last != total || len(rec.Retries) < 5 {
+	if t.Logf("%d retries", len(rec.Retries)); last != total || len(rec.Retries) < total/20_000 {
 		t.Errorf("%d rows after %d retries", last, len(rec.Retries))
 	}
 }
