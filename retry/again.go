@@ -1,6 +1,9 @@
 package retry
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // again applies rows 5 to 11 to c.last. It waits and returns true if there is to
 // be another attempt.
@@ -41,8 +44,11 @@ func (c *call) again() bool {
 	if wait > 0 || o.beforeRetry != nil || p.Logger != nil || p.OnRetry != nil {
 		c.sleep(wait)
 	}
-	if err := c.deadline.Err(c.ctx); err != nil {
+	if err := c.ctx.Err(); err != nil { // deadline.Err, written out to spare a call in each retry
 		return c.giveUp(err)
+	}
+	if c.deadline.Within(0) {
+		return c.giveUp(context.DeadlineExceeded)
 	}
 	if p.MaxElapsed > 0 && c.timeLeft() < 0 {
 		return c.giveUp(ErrMaxElapsed)
