@@ -38,7 +38,7 @@ bench: ## Time retrykit beside its peers; CASE=text picks cases by title
 simulate: ## Run the overload and hedging scenarios, and redraw the plots that have changed
 	GOGC=400 go test -C dev/simulate -tags simulate -plots ../../docs
 
-api: ## Fail on an incompatible change since the last release
+api: ## Fail on an incompatible change that CHANGELOG.md does not declare
 	go run -C dev/release . api
 
 install-check: ## Install the last commit as a user would

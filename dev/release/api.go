@@ -11,52 +11,110 @@ import (
 	"strings"
 )
 
-// untaggedRelease stands for the last release until the root module has a tag.
-const untaggedRelease = "780f94e"
-
-// checkAPI compares the working tree with the last tag of the root module or,
-// if there is none, with the commit untagged.
-func checkAPI(repo, tmp, untagged string) error {
-	tags, err := in(repo).run("git", "tag", "--merged", "HEAD", "--sort=-version:refname", "--list", "v[0-9]*")
+// checkAPI compares the working tree with each commit in releasesFile.
+func checkAPI(repo, tmp string) error {
+	releases, err := readReleases(repo)
 	if err != nil {
 		return err
 	}
-	release, _, _ := strings.Cut(tags, "\n")
-	if release == "" {
-		release = untagged
+	changelog, err := os.ReadFile(filepath.Join(repo, "CHANGELOG.md"))
+	if err != nil {
+		return err
 	}
 	apidiff, err := in(".").run("go", "tool", "-n", "apidiff") // the path of a cached build
 	if err != nil {
 		return err
 	}
-	old := filepath.Join(tmp, "old")
+	var faults []error
+	for i, release := range releases {
+		c := comparison{
+			apidiff: apidiff, repo: repo, release: release, old: filepath.Join(tmp, release),
+			declared: declaredBreaks(string(changelog), release), newest: i == len(releases)-1,
+		}
+		faults = append(faults, c.run())
+	}
+	return errors.Join(faults...)
+}
+
+// A comparison is of the working tree with one release.
+type comparison struct {
+	apidiff, repo string
+	release, old  string   // its commit, and the folder for its checkout
+	declared      []string // the names that may have changed incompatibly, as retry.Settings
+	newest        bool     // so it must have every name that is exported now
+}
+
+func (c comparison) run() error {
 	if _, err := in(".").runAll(
-		[]string{"git", "clone", "--quiet", "--no-checkout", repo, old},
-		[]string{"git", "-C", old, "checkout", "--quiet", release},
+		[]string{"git", "clone", "--quiet", "--no-checkout", c.repo, c.old},
+		[]string{"git", "-C", c.old, "checkout", "--quiet", c.release},
 	); err != nil {
 		return err
 	}
-	packages, modules, err := promised(old)
+	packages, modules, err := promised(c.old)
 	if err != nil {
 		return err
 	}
-
-	var broken []error
+	var faults []error
 	for _, pkg := range packages {
-		if err := compare(apidiff, filepath.Join(old, pkg), filepath.Join(repo, pkg), filepath.Join(tmp, "export")); err != nil {
-			broken = append(broken, fmt.Errorf("%s, since %s: %w", pkg, release, err))
-			continue
-		}
-		fmt.Printf("%s is compatible with %s\n", pkg, release)
+		faults = append(faults, c.compare(pkg))
 	}
 	for _, module := range modules {
-		if err := buildAgainst(filepath.Join(old, module), repo); err != nil {
-			broken = append(broken, fmt.Errorf("%s, as %s has it, does not build against the new root: %w", module, release, err))
-			continue
+		if err := buildAgainst(filepath.Join(c.old, module), c.repo); err != nil {
+			faults = append(faults, fmt.Errorf("%s, as %s has it, does not build against the new root: %w", module, c.release, err))
 		}
-		fmt.Printf("%s, as %s has it, builds against the new root\n", module, release)
 	}
-	return errors.Join(broken...)
+	if c.newest {
+		current, _, err := promised(c.repo)
+		faults = append(faults, err)
+		for _, pkg := range current {
+			if !slices.Contains(packages, pkg) {
+				faults = append(faults, c.stale("the package "+pkg))
+			}
+		}
+	}
+	if err := errors.Join(faults...); err != nil {
+		return err
+	}
+	fmt.Printf("since %s, no undeclared break in %s\n", c.release, strings.Join(packages, ", "))
+	return nil
+}
+
+func (c comparison) compare(pkg string) error {
+	export := c.old + ".export"
+	if _, err := in(filepath.Join(c.old, pkg)).run(c.apidiff, "-w", export, "."); err != nil {
+		return err
+	}
+	report, err := in(filepath.Join(c.repo, pkg)).run(c.apidiff, export, ".") // which exits with 0 whatever it finds
+	faults := []error{err}
+	incompatible, compatible, _ := strings.Cut(report, "Compatible changes:")
+	for _, change := range changeLine.FindAllStringSubmatch(incompatible, -1) {
+		if name := path.Base(pkg) + "." + changedName(change[1]); !slices.Contains(c.declared, name) {
+			faults = append(faults, fmt.Errorf("%s, since %s: %s; CHANGELOG.md has no row for `%s`", pkg, c.release, change[0], name))
+		}
+	}
+	if c.newest && report != "" {
+		faults = append(faults, c.stale(pkg+strings.ReplaceAll(compatible, "\n", " ")))
+	}
+	return errors.Join(faults...)
+}
+
+func (c comparison) stale(what string) error {
+	return fmt.Errorf("%s is new or has changed since %s: commit it, and add that commit to %s", what, c.release, releasesFile)
+}
+
+var (
+	changeLine = regexp.MustCompile(`(?m)^- ([^:]+):.*`)
+	firstName  = regexp.MustCompile(`\w+`)
+)
+
+// changedName returns the top-level name that apidiff's subject belongs to: T for
+// "(*T).M", "T.F" or "E.M, method set of *T".
+func changedName(subject string) string {
+	if _, owner, promoted := strings.Cut(subject, "method set of "); promoted {
+		subject = owner
+	}
+	return firstName.FindString(subject)
 }
 
 var notImportable = regexp.MustCompile(`_test\.go$|/(testdata|cmd|internal)/`)
@@ -94,16 +152,5 @@ func buildAgainst(module, repo string) error {
 		[]string{"go", "mod", "edit", "-replace", root + "=" + repo},
 		[]string{"go", "build", "-mod=mod", "./..."},
 	)
-	return err
-}
-
-func compare(apidiff, oldDir, newDir, export string) error {
-	if _, err := in(oldDir).run(apidiff, "-w", export, "."); err != nil {
-		return err
-	}
-	changes, err := in(newDir).run(apidiff, "-incompatible", export, ".")
-	if changes != "" { // apidiff exits with 0 either way
-		return fmt.Errorf("incompatible changes:\n%s", changes)
-	}
 	return err
 }

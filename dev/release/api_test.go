@@ -20,6 +20,7 @@ func newRepository(t *testing.T) repository {
 	r := repository{t, in(t.TempDir(), "GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=")}
 	r.do("git", "init")
 	r.do("go", "mod", "init", root)
+	r.commit(map[string]string{"CHANGELOG.md": ""})
 	return r
 }
 
@@ -40,32 +41,47 @@ func (r repository) commit(files map[string]string) (hash string) {
 	return r.do("git", "rev-parse", "HEAD")
 }
 
-func TestARemovedFunctionFailsTheCheckUntilATagAcceptsIt(t *testing.T) {
+func (r repository) list(releases ...string) {
+	r.commit(map[string]string{releasesFile: "# releases\n" + strings.Join(releases, "\n")})
+}
+
+func (r repository) wantFault(says string) {
+	r.Helper()
+	if err := checkAPI(r.dir, r.TempDir()); err == nil || !strings.Contains(err.Error(), says) {
+		r.Errorf("got %v, want %s", err, says)
+	}
+}
+
+func TestABreakFailsTheCheckUntilItIsDeclared(t *testing.T) {
 	t.Parallel()
 	r := newRepository(t)
 	commit := func(code string) string {
 		return r.commit(map[string]string{"retry/retry.go": "package retry\n" + code})
 	}
-	release := commit("func A() {}; func B() {}")
-	wantRemoved := func(name string) {
-		t.Helper()
-		if err := checkAPI(r.dir, t.TempDir(), release); err == nil || !strings.Contains(err.Error(), name+": removed") {
-			t.Errorf("with %s removed: %v", name, err)
-		}
-	}
+	first := commit("func A() {}; type B int; func (*B) M() {}")
+	second := commit("func A() {}; type B int")
+	r.list(first, second)
+	r.wantFault("(*B).M: removed")
 
-	commit("func A() {}; func B() {}; func Slip() {}")
-	commit("func A() {}; func B() {}")
-	testutil.OK(t, checkAPI(r.dir, t.TempDir(), release))
+	r.commit(map[string]string{"CHANGELOG.md": "\n## From " + first + "\n| `retry.A` | use `retry.B` |\n"})
+	r.wantFault("no row for `retry.B`")
+	r.commit(map[string]string{"CHANGELOG.md": "\n## From " + first + "\n| `retry.B` | stop |\n"})
+	testutil.OK(t, checkAPI(r.dir, t.TempDir()))
 
 	commit("func A() {}")
-	commit("func A() {}; func C() {}")
-	wantRemoved("B")
+	r.wantFault("since " + second + ": - B: removed")
+}
 
-	r.do("git", "tag", "v0.1.0")
-	testutil.OK(t, checkAPI(r.dir, t.TempDir(), release))
-	commit("func C() {}")
-	wantRemoved("A")
+func TestANewNameFailsTheCheckUntilItsCommitIsListed(t *testing.T) {
+	t.Parallel()
+	r := newRepository(t)
+	first := r.commit(map[string]string{"retry/retry.go": "package retry"})
+	r.list(first)
+	second := r.commit(map[string]string{"retry/retry.go": "package retry; func A() {}", "retry/more/more.go": "package more"})
+	r.wantFault("A: added")
+	r.wantFault("the package retry/more")
+	r.list(first, second)
+	testutil.OK(t, checkAPI(r.dir, t.TempDir()))
 }
 
 func TestOnlyWhatANestedModuleUsesOfTheInternalPackagesIsPromised(t *testing.T) {
@@ -82,16 +98,14 @@ func TestOnlyWhatANestedModuleUsesOfTheInternalPackagesIsPromised(t *testing.T) 
 		"retry/nested/cmd/tool/main.go":  "package main; func main() {}",
 		"retry/nested/testdata/wrong.go": "package wrong",
 	})
-	release := r.commit(shared("func Used() {}; func Unused() {}"))
+	r.list(r.commit(shared("func Used() {}; func Unused() {}")))
 	packages, modules, err := promised(r.dir)
 	testutil.OK(t, err)
 	testutil.Equal(t, "packages and modules", [][]string{packages, modules}, [][]string{{"retry", "retry/nested"}, {"retry/nested"}})
 
 	r.commit(shared("func Used() {}"))
-	testutil.OK(t, checkAPI(r.dir, t.TempDir(), release))
+	testutil.OK(t, checkAPI(r.dir, t.TempDir()))
 
 	r.commit(map[string]string{"retry/nested/nested.go": "package nested", "internal/shared/shared.go": "package shared"})
-	if err := checkAPI(r.dir, t.TempDir(), release); err == nil || !strings.Contains(err.Error(), "undefined: shared.Used") {
-		t.Errorf("with Used removed: %v", err)
-	}
+	r.wantFault("undefined: shared.Used")
 }

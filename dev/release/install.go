@@ -23,6 +23,10 @@ func checkInstall(repo, tmp string) error {
 	if err != nil {
 		return err
 	}
+	releases, err := readReleases(repo)
+	if err != nil {
+		return err
+	}
 	cache, proxies, _ := strings.Cut(settings, "\n")
 	others := fileURL(cache, "cache", "download") + "," + proxies
 	env := func(more ...string) []string {
@@ -49,8 +53,8 @@ func checkInstall(repo, tmp string) error {
 		install(tmp, root+"/retry/retrygrpc", "main", fromGit),
 		install(tmp, root+"/retry/retryotel", "main", fromGit),
 		install(tmp, root, zipVersion, fromZip),
-		install(tmp, root+"/retry/retrygrpc", untaggedRelease, fromGit, root+"@main"),
-		install(tmp, root+"/retry/retryotel", untaggedRelease, fromGit, root+"@main"),
+		install(tmp, root+"/retry/retrygrpc", releases[0], fromGit, root+"@main"),
+		install(tmp, root+"/retry/retryotel", releases[0], fromGit, root+"@main"),
 		checkVet(repo, tmp, fromGit),
 	)
 }
@@ -63,9 +67,6 @@ func install(tmp, mod, version string, env []string, others ...string) error {
 	dir := filepath.Join(tmp, path.Base(mod)+"-"+version)
 	if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", path.Base(mod)))); err != nil {
 		return err
-	}
-	if version == untaggedRelease { // which lacks what newer.go uses
-		_ = os.Remove(filepath.Join(dir, "newer.go"))
 	}
 	pkg := mod
 	if mod == root {

@@ -1,6 +1,6 @@
 // Command release checks what we promise to users.
 //
-//	release api      no package has changed incompatibly since the last release
+//	release api      every incompatible change is declared in CHANGELOG.md
 //	release install  the last commit installs, and programs that use it run
 package main
 
@@ -22,7 +22,7 @@ func main() {
 
 func run(name string) error {
 	check, ok := map[string]func(repo, tmp string) error{
-		"api":     func(repo, tmp string) error { return checkAPI(repo, tmp, untaggedRelease) },
+		"api":     checkAPI,
 		"install": checkInstall,
 	}[name]
 	if !ok {
