@@ -1,15 +1,18 @@
 package retry
 
 import (
-	"context"
+	"cmp"
+	"math"
 	"time"
 )
 
-// again applies rows 5 to 11 to c.last. It waits and returns true if there is to
-// be another attempt.
+// again waits and returns true if there is to be another attempt after c.last.
 func (c *call) again() bool {
 	c.release()
-	p, o := &c.policy, &c.last
+	o := &c.last
+	if o.settlesDoubt {
+		c.inDoubt = false
+	}
 	if o.marks.doubt != noDoubt {
 		c.inDoubt = true
 	}
@@ -19,76 +22,128 @@ func (c *call) again() bool {
 	if o.reason != nil {
 		return c.giveUp(o.reason)
 	}
-	if o.marks.progress {
-		c.tally, c.lastProgress = tally{}, time.Since(c.began)
+	if o.marks.facts.has(madeProgress) {
+		c.tally = tally{}
+		c.lastProgress = time.Since(c.began)
 	}
-	i, rule := -1, &noRule
-	if len(p.Rules) > 0 && !o.notDone {
-		i, rule = p.ruleFor(o.err)
-	}
-	wait, reason := p.plan(o, rule, c.tally.add(p.Rules, i))
-	if reason == nil && (p.MaxElapsed > 0 || c.deadline.IsSet()) {
-		reason = c.outOfTime(wait)
+	wait, reason := c.plan(c.tally.add(&c.policy, o))
+	if reason == nil {
+		reason = c.wait(wait)
 	}
 	if reason != nil {
 		return c.giveUp(reason)
-	}
-	if p.Budget != nil && !o.costsNoBudget && !p.Budget.spend() {
-		return c.giveUp(ErrBudgetSpent)
-	}
-	if o.marks.wait > 0 {
-		if longer := spread(wait, o.marks.wait); c.outOfTime(longer) == nil {
-			wait = longer
-		}
-	}
-	if wait > 0 || o.beforeRetry != nil || p.Logger != nil || p.OnRetry != nil {
-		c.sleep(wait)
-	}
-	if err := c.ctx.Err(); err != nil { // deadline.Err, written out to spare a call in each retry
-		return c.giveUp(err)
-	}
-	if c.deadline.Within(0) {
-		return c.giveUp(context.DeadlineExceeded)
-	}
-	if p.MaxElapsed > 0 && c.timeLeft() < 0 {
-		return c.giveUp(ErrMaxElapsed)
 	}
 	c.earlier.add(o.err)
 	return true
 }
 
-// outOfTime returns the reason why no attempt may start after delay, or nil.
-func (c *call) outOfTime(delay time.Duration) error {
-	if c.policy.MaxElapsed > 0 && delay > c.timeLeft() {
-		return ErrMaxElapsed
+// plan applies rows 5 to 10 to c.last, which is failure n. It returns the wait
+// before the retry, or the reason to give up.
+func (c *call) plan(n counts) (wait time.Duration, reason error) {
+	p := &c.policy
+	o := &c.last
+	asked := o.marks.wait
+	limit := p.attemptLimit()
+
+	if n.all >= limit || n.ruleIsUsedUp() { // row 5
+		return 0, ErrMaxAttempts
 	}
-	if c.deadline.Within(delay) {
-		return ErrDeadlineTooNear
+	if o.alreadyRetried && limit != Unlimited { // row 6
+		return 0, ErrAlreadyRetried
 	}
-	return nil
+	if asked > 0 && asked > c.longestWait() { // row 7
+		return 0, ErrMaxRetryAfter
+	}
+	wait = max(n.backoff(p, o.err), asked, 0)
+	left := c.timeLeft()
+	if wait > left { // row 8
+		if left <= 0 || asked > left {
+			return 0, ErrMaxElapsed
+		}
+		wait = left
+	}
+	if c.deadline.Within(wait) { // row 9
+		return 0, ErrDeadlineTooNear
+	}
+	if !o.costsNoBudget && !p.Budget.spend() { // row 10
+		return 0, ErrBudgetSpent
+	}
+
+	// Clients that were all told the same time must not all come back at once.
+	if asked > 0 {
+		spread := asked + upTo(min(asked/10, math.MaxInt64-asked))
+		if spread <= left && !c.deadline.Within(spread) {
+			wait = max(wait, spread)
+		}
+	}
+	return wait, nil
 }
 
-// timeLeft returns what is left of MaxElapsed.
-func (c *call) timeLeft() time.Duration {
-	return c.policy.MaxElapsed - (time.Since(c.began) - c.lastProgress)
+// wait is row 11. It returns the reason to give up, if one has come up meanwhile.
+func (c *call) wait(wait time.Duration) (reason error) {
+	p := &c.policy
+	if wait > 0 || c.last.cleanup != nil || p.Logger != nil || p.OnRetry != nil {
+		start := time.Now()
+		if c.last.cleanup != nil {
+			c.last.cleanup.BeforeRetry()
+		}
+		c.announceRetry(wait)
+		// This is not asked after the sleep, since a timer that is set for the
+		// limit fires a little past it.
+		if c.timeLeft() < 0 {
+			return cmp.Or(c.deadline.Err(c.ctx), ErrMaxElapsed)
+		}
+		c.sleep(wait - time.Since(start))
+	}
+	return c.deadline.Err(c.ctx)
 }
 
-// sleep announces the retry, and sits out what is then left of the wait.
 func (c *call) sleep(wait time.Duration) {
-	start := time.Now()
-	if c.last.beforeRetry != nil {
-		c.last.beforeRetry()
-	}
-	c.announceRetry(wait)
-	wait -= time.Since(start)
 	if wait <= 0 {
 		return
 	}
 	timer := time.NewTimer(wait)
+	defer timer.Stop()
 	select {
 	case <-timer.C:
-	case <-c.ctx.Done():
-	case <-c.closed:
+	case <-c.life.Done():
 	}
-	timer.Stop()
+}
+
+const forever time.Duration = math.MaxInt64
+
+// timeLeft returns what is left of MaxElapsed.
+func (c *call) timeLeft() time.Duration {
+	if c.policy.MaxElapsed == 0 {
+		return forever
+	}
+	return c.policy.MaxElapsed - (time.Since(c.began) - c.lastProgress)
+}
+
+// discount keeps d, which has passed, out of MaxElapsed.
+func (c *call) discount(d time.Duration) { c.lastProgress += d }
+
+// longestWait returns the most that an error may ask for.
+func (c *call) longestWait() time.Duration {
+	switch p := &c.policy; {
+	case p.MaxRetryAfter > 0:
+		return p.MaxRetryAfter
+	case c.deadline.IsSet(), p.MaxElapsed > 0, p.Attempts == Unlimited:
+		return forever
+	}
+	return defaultMaxRetryAfter
+}
+
+func (p *Policy) attemptLimit() int {
+	switch {
+	case p.Attempts > 0:
+		return p.Attempts
+	case p.MaxElapsed > 0:
+		return Unlimited
+	}
+	limit := defaultAttempts
+	for _, rule := range p.Rules {
+		limit = max(limit, rule.Attempts)
+	}
+	return limit
 }

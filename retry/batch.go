@@ -2,7 +2,6 @@ package retry
 
 import (
 	"context"
-	"time"
 )
 
 // Result is what became of one item of a [Batch].
@@ -25,6 +24,8 @@ type Result[T any] struct {
 // Rules, Backoff and OnRetry its failure is one error that holds those of the
 // items still pending, so the longest wait asked for wins. A round in which an
 // item succeeded counts as [Progress]. Each further round costs 1 of the budget.
+// Once an item has succeeded, [DoValue], [Run] and [Do] around the batch do not
+// repeat it, unless its error is marked [Idempotent].
 //
 // There is always one result for each item, in order. An item that was given up
 // on has an [*Error] whose Last is its own failure. The error is nil only if
@@ -46,8 +47,8 @@ func Batch[In, Out any](ctx context.Context, p Policy, items []In,
 // asks for a wait, or in which every item is to be retried or has an unknown
 // outcome. So an outage costs one call per attempt.
 //
-// [Policy.Attempts] counts rounds, and [Policy.AttemptTimeout] bounds each call. A
-// round costs budget only if it begins with an item that has been sent before.
+// [Policy.Attempts] counts rounds, and [Policy.AttemptTimeout] bounds each call. Each
+// call that holds an item which has been sent before costs 1 of the budget.
 //
 // If InBatches gives up, an item that was never sent gets an [*Error] that says
 // so. Its Last wraps the latest failure that held the queue up, so that a job
@@ -55,14 +56,13 @@ func Batch[In, Out any](ctx context.Context, p Policy, items []In,
 func InBatches[In, Out any](ctx context.Context, p Policy, items []In, size int,
 	fn func(ctx context.Context, pending []In) ([]Result[Out], error),
 ) ([]Result[Out], error) {
+	b := batch[In, Out]{
+		items: items, size: size,
+		results: make([]Result[Out], len(items)), queue: newQueue(len(items)),
+	}
 	var c call
 	defer c.release()
-	b := batch[In, Out]{items: items, size: size, results: make([]Result[Out], len(items)), queue: newQueue(len(items))}
-	more := c.begin(ctx, &p)
-	if size < 1 {
-		more, c.last.err = false, bad("size", size, "1 or more").in(p.Name)
-	}
-	for more = more && len(items) > 0; more; more = c.again() {
+	for more := c.beginBatch(ctx, &p, size, len(items)); more; more = c.again() {
 		b.runRound(&c, fn)
 	}
 	b.settle(&c)
@@ -74,67 +74,93 @@ type batch[In, Out any] struct {
 	size    int
 	results []Result[Out] // for an item in the queue, its latest failure, or nil if it was never sent
 	queue   queue
-	outage  bool  // an item has ended in a sign of one
+	outage  bool  // an item's failure suggests an outage
 	latest  error // the latest failure that was not just one item's refusal
 	ended   error // the context's error, if it ended during the last round
 }
 
-// runRound makes one attempt, and sets c.last to its outcome.
+// runRound makes one attempt.
 func (b *batch[In, Out]) runRound(c *call, fn func(context.Context, []In) ([]Result[Out], error)) {
-	c.attempt++
+	c.startRound()
 	var r round
-	for left := b.queue.length; left > 0 && !r.endsEarly && r.reason == nil; {
-		pending := make([]In, min(left, b.size))
-		for i := range pending {
-			pending[i] = b.items[b.queue.at(i).index]
+	for left := b.queue.length; ; {
+		count := min(left, b.size)
+		b.send(c, &r, count, fn)
+		left -= count
+		if left == 0 || r.endsEarly || r.reason != nil {
+			break
 		}
-		answers, err := fn(c.timedContext(), pending)
-		b.record(c, &r, len(pending), answers, err)
-		c.release()
-		left -= len(pending)
-		if left > 0 {
-			r.reason = c.deadline.Err(c.ctx)
+		r.reason = c.admitCall(b.resends(min(left, b.size)))
+		if r.reason != nil {
+			break
 		}
 	}
+	if isContextsEnd(r.reason) {
+		b.ended = r.reason
+	}
+	c.endRound(&r, b.queue.length, b.resends(min(b.queue.length, b.size)))
+}
 
-	b.ended = r.reason
-	c.last = outcome{final: b.queue.length == 0, reason: r.reason, marks: r.marks}
-	if !c.last.final {
-		c.last.err = r.failure(c.policy.Name)
-		c.last.costsNoBudget = b.results[b.queue.at(0).index].Err == nil
+func isContextsEnd(reason error) bool {
+	return reason == context.Canceled || reason == context.DeadlineExceeded
+}
+
+// resends reports whether any of the first count items of the queue has been sent.
+// Those that have not are at its front.
+func (b *batch[In, Out]) resends(count int) bool {
+	return count > 0 && b.results[b.queue.at(count-1).index].Err != nil
+}
+
+// send makes one call, with the first count items of the queue.
+func (b *batch[In, Out]) send(c *call, r *round, count int, fn func(context.Context, []In) ([]Result[Out], error)) {
+	pending := make([]In, count)
+	for i := range pending {
+		item := b.queue.at(i)
+		pending[i] = b.items[item.index]
+		drop(b.results[item.index].Value)
+	}
+	answers, err := fn(c.timedContext(), pending)
+	c.stopTiming()
+	if err != nil || len(answers) != count {
+		b.failCall(c, r, count, wholeFailure(count, len(answers), err))
+	} else {
+		b.takeAnswers(c, r, answers)
+	}
+	c.release()
+	r.sent += count
+}
+
+// failCall gives err to each of the count items of a call that failed as a whole.
+func (b *batch[In, Out]) failCall(c *call, r *round, count int, err error) {
+	var o outcome
+	c.classify(&o, err, nil)
+	b.latest = o.err
+	r.note(&o)
+	r.add(b.queue.at(0).index, count, &o)
+	r.marks.wait = max(r.marks.wait, o.marks.wait)
+	r.endsEarly = true
+	var none Out
+	for range count {
+		b.apply(b.queue.pop(), none, &o)
 	}
 }
 
-// record takes fn's answer for the first sent items of the queue.
-func (b *batch[In, Out]) record(c *call, r *round, sent int, answers []Result[Out], err error) {
-	if !c.overdue() {
-		c.due = time.Time{} // so that no item is late only for being classified late
-	}
-	var o outcome
-	whole := err != nil || len(answers) != sent
-	if whole {
-		c.classify(&o, wholeFailure(sent, len(answers), err), nil)
-	}
-
+// takeAnswers gives each item of a call its own answer.
+func (b *batch[In, Out]) takeAnswers(c *call, r *round, answers []Result[Out]) {
 	stuck := 0 // items that are to be retried, or whose outcome is unknown
-	for i := range sent {
-		var value Out
-		if !whole {
-			value = answers[i].Value
-			c.classify(&o, answers[i].Err, nil)
-		}
+	var o outcome
+	for _, answer := range answers {
+		c.classify(&o, answer.Err, nil)
 		item := b.queue.pop()
-		b.apply(item, value, &o)
-
-		r.marks.progress = r.marks.progress || o.err == nil || o.marks.progress
-		if whole || !o.final || o.marks.doubt != noDoubt {
+		b.apply(item, answer.Value, &o)
+		r.note(&o)
+		if !o.final || o.marks.doubt != noDoubt || o.endsTransaction {
 			stuck++
 			b.latest = o.err
-			r.add(item.index, &o, whole, whole && i > 0)
+			r.add(item.index, 1, &o)
 		}
 	}
-	r.sent += sent
-	r.endsEarly = stuck == sent || r.marks.wait > 0
+	r.endsEarly = stuck == len(answers) || r.marks.wait > 0
 }
 
 // apply makes o the item's result, and queues the item again unless that is final.
@@ -148,7 +174,8 @@ func (b *batch[In, Out]) apply(item queuedItem, value Out, o *outcome) {
 		item.inDoubt = item.inDoubt || o.marks.doubt != noDoubt
 		b.queue.push(item)
 	case item.inDoubt && o.err != nil:
-		result.Err, b.outage = withDoubt(o.err), true
+		result.Err = withDoubt(o.err)
+		b.outage = true
 	case !o.creditsBudget:
 		b.outage = true
 	}
@@ -179,6 +206,5 @@ func (b *batch[In, Out]) settle(c *call) {
 			result.Err = withDoubt(result.Err)
 		}
 	}
-	c.last.err = combine(c.policy.Name, b.results)
-	c.last.creditsBudget = !b.outage && c.last.reason == nil
+	c.endBatch(combine(c.policy.Name, b.results), b.outage)
 }

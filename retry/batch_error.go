@@ -3,44 +3,10 @@ package retry
 import (
 	"errors"
 	"fmt"
+
+	"github.com/retrykit/retrykit/internal/errtree"
+	"github.com/retrykit/retrykit/internal/step"
 )
-
-// A round gathers what the calls of one attempt of a batch have said.
-type round struct {
-	sent      int
-	retried   itemsError // the items that are to be retried
-	dropped   itemsError // those that are not, but whose failure says something of the service
-	marks     marks      // only progress and the wait
-	reason    error      // the context's error, if it has ended
-	endsEarly bool
-}
-
-// add notes an item's failure, o. whole says that it is the whole call's, and
-// repeated that it has been added for another item.
-func (r *round) add(index int, o *outcome, whole, repeated bool) {
-	if o.final {
-		r.dropped.add(index, o.err, repeated)
-	} else {
-		r.retried.add(index, o.err, repeated)
-		r.reason = o.reason
-	}
-	if whole || !o.final {
-		r.marks.wait = max(r.marks.wait, o.marks.wait)
-	}
-}
-
-// failure returns the error of a round that has left items in the queue.
-func (r *round) failure(name string) error {
-	e := r.retried
-	if e.failed == 0 {
-		e = r.dropped
-	}
-	if e.failed == 0 { // the context ended between two calls
-		return r.reason
-	}
-	e.name, e.total = name, r.sent
-	return &e
-}
 
 // An itemsError is the failures of a round, or of a whole batch.
 type itemsError struct {
@@ -48,21 +14,28 @@ type itemsError struct {
 	failed, total int
 	first         int // the index of the first item that failed
 	failures      []error
+	partlyDone    bool // it is a whole batch's, in which an item succeeded
 }
 
-// add counts an item's failure, and keeps it unless it is repeated.
-func (e *itemsError) add(index int, failure error, repeated bool) {
+// add keeps the failure of count items, from the one at index.
+func (e *itemsError) add(index, count int, failure error) {
 	if e.failed == 0 {
 		e.first = index
 	}
-	e.failed++
-	if !repeated {
-		e.failures = append(e.failures, failure)
+	e.failed += count
+	e.failures = append(e.failures, failure)
+}
+
+func (e *itemsError) facts() facts {
+	if e.partlyDone {
+		return partlyDone
 	}
+	return 0
 }
 
 func (e *itemsError) Error() string {
-	return oneLine.Replace(fmt.Sprintf("%s: %d of %d items failed, the first at index %d: %v", prefix(e.name), e.failed, e.total, e.first, e.failures[0]))
+	return oneLine.Replace(fmt.Sprintf("%s: %d of %d items failed, the first at index %d: %v",
+		prefix(e.name), e.failed, e.total, e.first, e.failures[0]))
 }
 
 func (e *itemsError) Unwrap() []error { return e.failures }
@@ -77,11 +50,12 @@ func combine[T any](name string, results []Result[T]) error {
 		if e == nil {
 			e = &itemsError{name: name, total: len(results)}
 		}
-		e.add(i, result.Err, false)
+		e.add(i, 1, result.Err)
 	}
 	if e == nil {
 		return nil
 	}
+	e.partlyDone = e.failed < e.total
 	return e
 }
 
@@ -90,23 +64,69 @@ func wholeFailure(items, results int, err error) error {
 	if err != nil && results == 0 {
 		return err
 	}
-	why := fmt.Errorf("retry: %w: fn should return one result for each item and nil, or no results and an error; for %d items it returned %d results",
+	why := fmt.Errorf("retry: %w: fn should return one result for each item and nil, "+
+		"or no results and an error; for %d items it returned %d results",
 		ErrOutcomeUnknown, items, results)
 	if err == nil {
 		return why
 	}
-	return explain(fmt.Errorf("%w and an error", why), err)
+	return step.Explain(fmt.Errorf("%w and an error", why), err)
 }
 
 var errNeverSent = errors.New("the item was never sent")
 
 // neverSent returns the failure of an item that latest held up. latest may be nil.
 func neverSent(latest error) error {
-	switch {
-	case latest == nil:
+	if latest == nil {
 		return errNeverSent
-	case errors.Is(latest, ErrOutcomeUnknown): // which is not true of this item
-		return fmt.Errorf("%w; other items failed: %s", errNeverSent, latest.Error())
 	}
-	return explain(errNeverSent, latest)
+	found := readMarks(latest)
+	switch {
+	case found.facts.has(isNil):
+		return errNeverSent
+	case found.mayBeApplied(): // which is not true of this item
+		causes, _ := withoutDoubt(latest)
+		return &causeOnly{latest, causes}
+	}
+	return step.Explain(errNeverSent, latest)
+}
+
+// A causeOnly is the failure of an item that was never sent, since other items may
+// have been applied. It matches all that their failure does, but for the doubt.
+type causeOnly struct {
+	others error
+	causes []error
+}
+
+func (e *causeOnly) Error() string {
+	return fmt.Sprintf("%v; other items failed: %v", errNeverSent, e.others)
+}
+
+func (e *causeOnly) Unwrap() []error    { return e.causes }
+func (e *causeOnly) As(target any) bool { return errors.As(e.others, target) }
+
+func (e *causeOnly) Is(target error) bool {
+	return target != ErrOutcomeUnknown && errors.Is(e.others, target)
+}
+
+// withoutDoubt returns the largest parts of err's tree that do not match
+// ErrOutcomeUnknown. whole says that the one part is err itself.
+func withoutDoubt(err error) (parts []error, whole bool) {
+	whole = err != ErrOutcomeUnknown
+	if e, ok := err.(errtree.Iser); ok && e.Is(ErrOutcomeUnknown) {
+		whole = false
+	}
+	one, members := errtree.Beneath(err)
+	if one != nil {
+		members = []error{one}
+	}
+	for _, member := range members {
+		memberParts, memberWhole := withoutDoubt(member)
+		parts = append(parts, memberParts...)
+		whole = whole && memberWhole
+	}
+	if whole {
+		return []error{err}, true
+	}
+	return parts, false
 }

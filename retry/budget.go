@@ -50,8 +50,10 @@ func (b *Budget) refill() {
 	}
 }
 
-// spend takes one retry, if there is one.
-func (b *Budget) spend() bool {
+// spend takes one retry, if there is one. b may be nil, which always has one.
+func (b *Budget) spend() bool { return b == nil || b.take() }
+
+func (b *Budget) take() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()

@@ -21,11 +21,11 @@ type call struct {
 	classifier
 	policy Policy
 	hedge  *Hedge          // may be nil
-	closed <-chan struct{} // ends a wait early, for a reader's Close; may be nil
+	life   context.Context // ctx, or for a reader a child of it that Close ends
 
 	attempt      int           // the number of the latest attempt
 	hedges       int           // extra copies started
-	began        time.Time     // not set if the policy is unobserved
+	began        time.Time     // when the call began, or when a first attempt that was made directly failed
 	lastProgress time.Duration // how long after began MaxElapsed starts to count
 	inDoubt      bool          // an attempt may have been applied
 	tally        tally
@@ -34,11 +34,6 @@ type call struct {
 	cancel context.CancelFunc // of the context that timedContext made, until it is released
 
 	last outcome // of the latest attempt; once there is to be no other, of the call
-}
-
-// unobserved reports whether p has no time limit, log or hook.
-func (p *Policy) unobserved() bool {
-	return p.AttemptTimeout|p.MaxElapsed == 0 && p.Logger == nil && p.OnRetry == nil && p.OnDone == nil
 }
 
 // begin reports whether the policy is valid and ctx is alive.
@@ -57,11 +52,23 @@ func (c *call) begin(ctx context.Context, p *Policy) bool {
 
 // bind is begin without its checks, for a call whose first attempt has been made.
 func (c *call) bind(ctx context.Context, p *Policy) {
-	c.ctx, c.retries, c.deadline = ctx, p.If, ctxend.DeadlineOf(ctx)
+	c.ctx = ctx
+	c.deadline = ctxend.DeadlineOf(ctx)
+	c.retries = p.If
 	c.policy = *p
-	if !p.unobserved() {
-		c.began = time.Now()
+	c.began = time.Now()
+	if c.life == nil {
+		c.life = ctx
 	}
+}
+
+// harms returns what a call under p does not repeat, if its function has no vote.
+// An If is the caller's word that a plain client's POST is safe.
+func (p *Policy) harms() facts {
+	if p.If == nil {
+		return harms
+	}
+	return harms &^ plainWrite
 }
 
 // withCause returns err, which ctx ended with, and ctx's cause if that differs.
@@ -120,7 +127,10 @@ func (c *call) giveUp(reason error) bool {
 func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 	e := &Error{
 		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
-		cause: ownCause(c.ctx, reason),
+		Elapsed: time.Since(c.began), cause: ownCause(c.ctx, reason),
+	}
+	if reason == ErrMaxRetryAfter && c.policy.MaxRetryAfter == 0 {
+		e.advice = "to wait over a minute, set Policy.MaxRetryAfter"
 	}
 	if o.inheritsWait {
 		e.wait = o.marks.wait
@@ -147,7 +157,8 @@ func (c *call) end() error {
 
 func (c *call) endInFailure() {
 	if c.inDoubt {
-		c.last.err, c.last.creditsBudget = withDoubt(c.last.err), false
+		c.last.err = withDoubt(c.last.err)
+		c.last.creditsBudget = false
 	}
 	if c.exhausted() {
 		step.NoteExhausted(c.ctx)

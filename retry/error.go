@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -22,7 +23,8 @@ var (
 	// retryhttp.Middleware and retrygrpc.UnaryServerInterceptor send.
 	ErrAlreadyRetried = errors.New("the server has retried already")
 
-	// ErrMaxElapsed says that the next attempt would start past MaxElapsed.
+	// ErrMaxElapsed says that MaxElapsed has passed, or would during a wait that the
+	// error asked for.
 	ErrMaxElapsed = errors.New("time limit")
 
 	// ErrMaxRetryAfter says that the error asked for more than MaxRetryAfter.
@@ -57,44 +59,58 @@ var (
 // otherwise have retried. [errors.Is] and [errors.As] see through it to both
 // the failure and the reason.
 type Error struct {
+	relay
+
 	Name     string  // the policy's
 	Attempts int     // the attempts made; a hedged race is one, and so is a batch's round
 	Reason   error   // ErrMaxAttempts or one of its group, or the context's error
 	Last     error   // the last attempt's failure
 	Earlier  []error // at most the 9 failures before Last, oldest first
 
+	// Elapsed is how long the call took. Under a policy with no log, hook or time
+	// limit, DoValue, Run and Do start the clock only at the first failure.
+	Elapsed time.Duration
+
 	cause    error // the context's, if it ended with one of its own
 	previous error // the failure before Last, if the context ended during Last
 	doubt    error // errEarlierDoubt, if it applies
 
-	wait time.Duration // what the other copy of a hedged race asked for, if that is more than Last does
+	advice string        // what to change, if a default has ended the call
+	wait   time.Duration // what the other copy of a hedged race asked for, if that is more than Last does
 }
+
+type relay = errtree.Relay
+
+const gaveUpText = ": gave up after "
 
 var errEarlierDoubt = fmt.Errorf("%w for an earlier attempt", ErrOutcomeUnknown)
 
 // withDoubt makes the error that ends a call match ErrOutcomeUnknown.
 func withDoubt(err error) error {
-	if err == nil || errors.Is(err, ErrOutcomeUnknown) {
+	if found := readMarks(err); err == nil || found.doubt != noDoubt || found.facts.has(isNil) {
 		return err
 	}
-	if gaveUp, ok := err.(*Error); ok {
-		e := *gaveUp // it may be an inner loop's
+	if given, ok := err.(*Error); ok {
+		e := *given // it may be an inner loop's
 		e.doubt = errEarlierDoubt
 		return &e
 	}
-	return explain(errEarlierDoubt, err)
+	return step.Explain(errEarlierDoubt, err)
 }
 
 // Error returns one line with the name, the count, the reason and the failure.
 func (e *Error) Error() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: gave up after %d attempt", prefix(e.Name), e.Attempts)
+	fmt.Fprintf(&b, "%s%s%d attempt", prefix(e.Name), gaveUpText, e.Attempts)
 	if e.Attempts != 1 {
 		b.WriteByte('s')
 	}
 	fmt.Fprintf(&b, " (%v", e.Reason)
 	if e.cause != nil {
 		fmt.Fprintf(&b, ": %v", e.cause)
+	}
+	if e.advice != "" {
+		fmt.Fprintf(&b, ": %s", e.advice)
 	}
 	fmt.Fprintf(&b, "): %v", e.Last)
 	if e.previous != nil {
@@ -117,12 +133,13 @@ func (e *Error) Unwrap() []error {
 	if e.wait > 0 {
 		last = After(e.wait, last)
 	}
-	return slices.DeleteFunc([]error{last, e.Reason, e.cause, e.previous, e.doubt}, func(err error) bool { return err == nil })
+	all := []error{last, e.Reason, e.cause, e.previous, e.doubt}
+	return slices.DeleteFunc(all, func(err error) bool { return err == nil })
 }
 
 // Timeout reports whether Last or Reason is a timeout. [ErrDeadlineTooNear] is
 // one, and [ErrMaxElapsed] is not. [net/url.Error] asks this.
-func (e *Error) Timeout() bool { return isTimeout(e.Last) || isTimeout(e.Reason) }
+func (e *Error) Timeout() bool { return errtree.IsTimeout(e.Last) || errtree.IsTimeout(e.Reason) }
 
 func prefix(name string) string {
 	if name == "" {
@@ -153,14 +170,6 @@ func (e *lateError) Error() string        { return ErrAttemptTimeout.Error() + "
 func (e *lateError) Unwrap() error        { return e.err }
 func (e *lateError) Is(target error) bool { return target == ErrAttemptTimeout }
 func (e *lateError) Timeout() bool        { return true }
-
-// explain returns err with why before its message, unless why is nil.
-func explain(why, err error) error {
-	if why == nil {
-		return err
-	}
-	return &step.Explained{Why: why, Err: err, IsTimeout: isTimeout(err)}
-}
 
 // ownCause returns the cause of a context that ended with err, or nil if the
 // cause is only err again.

@@ -43,7 +43,7 @@ func TestLogLevels(t *testing.T) {
 		"an inner loop's give-up": {[]error{retry.Permanent(&retry.Error{Last: errA})}, []string{"DEBUG"}},
 	} {
 		virtual(t, name, func(t *testing.T) {
-			p := retry.Policy{Attempts: 2}
+			p := retry.Policy{Attempts: 2, MaxRetryAfter: time.Hour}
 			rec := testutil.Record(&p)
 			testutil.Misses(t, retry.Run(canceledAfter(t, time.Minute), p, testutil.Fails(tc.errs...).Run))
 			testutil.Equal(t, "levels", rec.Levels(), tc.want)

@@ -27,7 +27,9 @@ import (
 //
 // An attempt is a whole race: that is what [Policy.Attempts] counts and
 // [Policy.AttemptTimeout] bounds. Attempts: 1 hedges and never retries.
-func Hedged[T any](ctx context.Context, p Policy, h *Hedge, fn func(ctx context.Context, n int) (T, error)) (v T, err error) {
+func Hedged[T any](ctx context.Context, p Policy, h *Hedge,
+	fn func(ctx context.Context, n int) (T, error),
+) (v T, err error) {
 	c := call{hedge: h}
 	defer c.release()
 	for more := c.begin(ctx, &p); more; more = c.again() {

@@ -115,7 +115,7 @@ func TestDoubtIsNeverLost(t *testing.T) {
 		} {
 			virtual(t, shape+"/"+name, func(t *testing.T) {
 				budget := &retry.Budget{Burst: 5, Ratio: 1, PerSecond: -1}
-				p := retry.Policy{Attempts: 3, If: retry.Not(retry.Is(errC)), Budget: budget}
+				p := retry.Policy{Attempts: 3, If: retry.Not(retry.Is(errC)), Budget: budget, MaxRetryAfter: time.Hour}
 				rec := testutil.Record(&p)
 
 				err := call(canceledAfter(t, time.Minute), p, testutil.Fails(append([]error{harmless}, tc.then...)...))

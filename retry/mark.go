@@ -1,7 +1,6 @@
 package retry
 
 import (
-	"errors"
 	"time"
 )
 
@@ -26,9 +25,11 @@ func Progress(err error) error { return newMark(err, progress) }
 
 // Idempotent says that the work which failed with err does no harm if it is done
 // twice. If err matches [ErrOutcomeUnknown], it is then retried whatever If says,
-// within the policy's rules, limits and budget. On any other error the mark does
-// nothing. [Permanent] still wins, and so does an unknown outcome that is joined
-// beside the mark, or that a wrapper above it reports through an Is method.
+// within the policy's rules, limits and budget. If err shows an HTTP write that may
+// have been applied, or a batch that was partly done, the policy decides as for any
+// error. On any other error the mark does nothing. [Permanent] still wins, and so
+// does an unknown outcome that is joined beside the mark, or that a wrapper above
+// it reports through an Is method.
 //
 // The doubt is never lost: after such an attempt, a call that ends in any error
 // matches ErrOutcomeUnknown as well as that error. Only a success settles it.
@@ -36,7 +37,7 @@ func Progress(err error) error { return newMark(err, progress) }
 // Like Permanent, it keeps err's message and tree, gives nil for nil, is found
 // anywhere in the tree and acts on the nearest loop only.
 func Idempotent(err error) error {
-	if !errors.Is(err, ErrOutcomeUnknown) {
+	if !readMarks(err).mayBeApplied() {
 		return err
 	}
 	return newMark(err, idempotent)
@@ -66,8 +67,6 @@ func (r *waitRequest) Error() string             { return r.err.Error() }
 func (r *waitRequest) Unwrap() error             { return r.err }
 func (r *waitRequest) RetryAfter() time.Duration { return r.wait }
 
-type waitRequester interface{ RetryAfter() time.Duration }
-
 type markKind int
 
 const (
@@ -91,100 +90,3 @@ func newMark(err error, kind markKind) error {
 
 func (m *mark) Error() string { return m.err.Error() }
 func (m *mark) Unwrap() error { return m.err }
-
-// marks is what an error's tree tells the loop. With more than four fields, the
-// compiler would no longer keep it in registers.
-type marks struct {
-	permanent, progress bool
-	doubt               doubt
-	wait                time.Duration
-}
-
-// A doubt says whether an error holds an unknown outcome. The greater one wins.
-type doubt uint8
-
-const (
-	noDoubt       doubt = iota
-	harmlessDoubt       // every unknown outcome is beneath Idempotent
-	finalDoubt
-)
-
-func (m marks) final() bool { return m.permanent || m.doubt == finalDoubt }
-
-// forOneLoop reports whether m holds a mark that an outer loop must not act on.
-func (m marks) forOneLoop() bool { return m.permanent || m.progress || m.doubt == harmlessDoubt }
-
-func (m marks) join(n marks) marks {
-	return marks{m.permanent || n.permanent, m.progress || n.progress, max(m.doubt, n.doubt), max(m.wait, n.wait)}
-}
-
-// under returns what m becomes with a mark of this kind above it.
-func (m marks) under(kind markKind) marks {
-	switch kind {
-	case permanent:
-		m.permanent = true
-	case progress:
-		m.progress = true
-	case idempotent:
-		m.doubt = min(m.doubt, harmlessDoubt)
-	case usedUp:
-		m.permanent, m.progress = false, false
-		if m.doubt != noDoubt {
-			m.doubt = finalDoubt
-		}
-	}
-	return m
-}
-
-// useUp returns err, whose marks are m, with none left for an outer loop to act on.
-func (m marks) useUp(err error) error {
-	if m.forOneLoop() {
-		return hideMarks(err)
-	}
-	return err
-}
-
-func hideMarks(err error) error {
-	for {
-		m, ok := err.(*mark)
-		if !ok || m.kind == usedUp {
-			break
-		}
-		err = m.err
-	}
-	if readMarks(err).forOneLoop() {
-		err = &mark{err, usedUp}
-	}
-	return err
-}
-
-// readMarks works from the leaves up, so that a node overrules those beneath. It
-// finds ErrOutcomeUnknown on the way, as errors.Is would in a second walk.
-func readMarks(err error) (found marks) {
-	switch e := err.(type) {
-	case interface{ Unwrap() error }:
-		found = readMarks(e.Unwrap())
-	case interface{ Unwrap() []error }:
-		for _, branch := range e.Unwrap() {
-			found = found.join(readMarks(branch))
-		}
-	case iser, aser, waitRequester:
-	default: // a plain leaf
-		if _, ok := err.(outcomeUnknown); ok {
-			found.doubt = finalDoubt
-		}
-		return found
-	}
-	if e, ok := err.(iser); ok && e.Is(ErrOutcomeUnknown) {
-		found.doubt = finalDoubt
-	}
-	switch e := err.(type) {
-	case *mark:
-		found = found.under(e.kind)
-	case waitRequester:
-		found.wait = max(e.RetryAfter(), 0)
-	case aser:
-		found = found.join(readThroughAs(e))
-	}
-	return found
-}

@@ -127,7 +127,7 @@ func TestRequestsForAWait(t *testing.T) {
 			var delays []time.Duration
 			for range 200 {
 				ctx, cancel := context.WithCancel(t.Context())
-				p := retry.Policy{Backoff: oneSecond, OnRetry: func(_ context.Context, e retry.Event) {
+				p := retry.Policy{Backoff: oneSecond, Attempts: retry.Unlimited, OnRetry: func(_ context.Context, e retry.Event) {
 					delays = append(delays, e.Delay)
 					cancel()
 				}}

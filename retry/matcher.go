@@ -2,15 +2,19 @@ package retry
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 
 	"golang.org/x/exp/constraints"
+
+	"github.com/retrykit/retrykit/internal/errtree"
 )
 
 // Matcher reports whether an error is of some kind. Any func(error) bool is one.
 //
 // The matchers of this package search the error's whole tree, the branches of
-// [errors.Join] and what As methods yield included. None of them matches nil.
+// [errors.Join], the members of Kubernetes' and HashiCorp's lists, and what As
+// methods yield included. None of them matches nil.
 // Their constructors panic when given a nil function or matcher.
 type Matcher func(error) bool
 
@@ -31,12 +35,10 @@ func Is(targets ...error) Matcher {
 }
 
 // As matches an error that holds an E. E may be an interface that embeds error.
-// Name the type as it is returned: As[T] does not match a *T.
+// Where both T and *T are errors, either one matches both. That goes for [Where],
+// [Code] and [CodeRange] too.
 func As[E error]() Matcher {
-	return func(err error) bool {
-		_, ok := errors.AsType[E](err)
-		return ok
-	}
+	return Where(func(E) bool { return true })
 }
 
 // Where matches an error that holds an E for which pred is true. Every E in the
@@ -45,7 +47,10 @@ func Where[E error](pred func(E) bool) Matcher {
 	if pred == nil {
 		panic("retry: Where: nil function")
 	}
-	return func(err error) bool { return holds(err, pred) }
+	if twin := twinOf[E](); twin != nil {
+		return func(err error) bool { return errtree.Holds(err, pred) || holdsTwin(err, twin, pred) }
+	}
+	return func(err error) bool { return errtree.Holds(err, pred) }
 }
 
 // Code matches an error that holds an E whose code is one of want.
@@ -104,8 +109,7 @@ func Not(m Matcher) Matcher {
 // GaveUp reports whether err holds an [*Error]. In an outer loop,
 // All(m, Not(GaveUp)) keeps nested loops from multiplying their attempts.
 func GaveUp(err error) bool {
-	_, ok := errors.AsType[*Error](err)
-	return ok
+	return errtree.Holds(err, func(*Error) bool { return true })
 }
 
 // checked returns a copy of ms, or panics if one is nil.
@@ -116,28 +120,39 @@ func checked(caller string, ms ...Matcher) []Matcher {
 	return slices.Clone(ms)
 }
 
-// The optional methods that [errors.Is] and [errors.As] consult.
-type (
-	iser interface{ Is(target error) bool }
-	aser interface{ As(target any) bool }
-)
-
-// holds is errors.AsType that goes on past an E that fails pred.
-func holds[E error](err error, pred func(E) bool) bool {
-	if e, ok := err.(E); ok && pred(e) {
-		return true
+// twinOf returns *T if E is T, and T if E is *T. It returns nil if that is no error.
+func twinOf[E error]() reflect.Type {
+	twin := reflect.TypeFor[*E]()
+	if e := reflect.TypeFor[E](); e.Kind() == reflect.Pointer {
+		twin = e.Elem()
 	}
-	if a, ok := err.(aser); ok {
-		var e E
-		if a.As(&e) && pred(e) {
+	if !twin.Implements(reflect.TypeFor[error]()) {
+		return nil
+	}
+	return twin
+}
+
+// holdsTwin reports whether err holds a twin of E for which pred is true.
+func holdsTwin[E error](err error, twin reflect.Type, pred func(E) bool) bool {
+	return errtree.Contains(err, func(node error) bool {
+		if reflect.TypeOf(node) == twin && pred(fromTwin[E](reflect.ValueOf(node))) {
 			return true
 		}
+		aser, ok := node.(errtree.Aser)
+		if !ok {
+			return false
+		}
+		target := reflect.New(twin)
+		return aser.As(target.Interface()) && !errtree.IsNil(target.Elem().Interface().(error)) && pred(fromTwin[E](target.Elem()))
+	})
+}
+
+// fromTwin returns what twin points to, or else a pointer to a copy of it.
+func fromTwin[E error](twin reflect.Value) E {
+	if twin.Kind() == reflect.Pointer {
+		return twin.Elem().Interface().(E)
 	}
-	switch e := err.(type) {
-	case interface{ Unwrap() error }:
-		return holds(e.Unwrap(), pred)
-	case interface{ Unwrap() []error }:
-		return slices.ContainsFunc(e.Unwrap(), func(branch error) bool { return holds(branch, pred) })
-	}
-	return false
+	pointer := reflect.New(twin.Type())
+	pointer.Elem().Set(twin)
+	return pointer.Interface().(E)
 }

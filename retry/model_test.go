@@ -121,6 +121,10 @@ func (s scenario) predict() (o outcome) {
 		rules = append(rules, slices.IndexFunc(p.Rules, func(r retry.Rule) bool { return r.If(st.kind) }))
 		wait, ruleUsedUp := s.backoff(rules)
 		wait = max(wait, st.asks)
+		left := since + p.MaxElapsed - o.Ended
+		if p.MaxElapsed > 0 && left > 0 && st.asks <= left {
+			wait = min(wait, left)
+		}
 
 		switch {
 		case st.kind == nil, st.permanent, st.unknown, st.veto:
@@ -131,7 +135,7 @@ func (s scenario) predict() (o outcome) {
 			o.Reason = retry.ErrMaxAttempts
 		case p.MaxRetryAfter > 0 && st.asks > p.MaxRetryAfter:
 			o.Reason = retry.ErrMaxRetryAfter
-		case p.MaxElapsed > 0 && o.Ended+wait > since+p.MaxElapsed:
+		case p.MaxElapsed > 0 && wait > left:
 			o.Reason = retry.ErrMaxElapsed
 		case s.deadline > 0 && o.Ended+wait >= s.deadline:
 			o.Reason = retry.ErrDeadlineTooNear

@@ -9,20 +9,29 @@ import (
 )
 
 // An outcome is an attempt's error, with what the loop has found out about it.
+//
+//	                                 final  creditsBudget  vetoed  reason
+//	a success, or an answer          yes    yes
+//	an unknown outcome               yes
+//	a failure that is not safe       yes                   yes
+//	the context has ended                                          set
+//	a failure that may be retried
 type outcome struct {
 	err    error
 	reason error // why the call gives up; classify sets it if the context has ended
 	marks  marks
 
-	beforeRetry func() // from a step.Cleanup; may be nil
+	cleanup *step.Cleanup // may be nil
 
-	final          bool // a success, or an error that is not retried
-	vetoed         bool // final because a retry is not safe or not allowed, and no answer
-	creditsBudget  bool // final, and no sign of an outage
-	costsNoBudget  bool // its retry repeats no work
-	notDone        bool // no fault, only a value that Until does not want yet
-	alreadyRetried bool // the server says that it has used its own retries
-	inheritsWait   bool // marks.wait is not err's, but that of a race's other copy
+	final           bool // there is no retry, and the call returns err as it is
+	creditsBudget   bool // nothing about it suggests an outage
+	vetoed          bool // a retry is forbidden, and this failure cannot win a race
+	costsNoBudget   bool // its retry repeats no work
+	notDone         bool // it is no fault, only a value that Until does not want yet
+	alreadyRetried  bool // the server says that it has used its own retries
+	inheritsWait    bool // marks.wait is not err's, but that of a race's other copy
+	endsTransaction bool // it is a conflict, and the call is inside a transaction's body
+	settlesDoubt    bool // it proves that no earlier attempt was applied
 }
 
 var success = outcome{final: true, creditsBudget: true}
@@ -31,7 +40,10 @@ var success = outcome{final: true, creditsBudget: true}
 func (o *outcome) isAnswer() bool { return o.final && !o.vetoed && !o.alreadyRetried }
 
 // advanced notes that the attempt got further, and that its retry starts from there.
-func (o *outcome) advanced() { o.marks.progress, o.costsNoBudget = true, true }
+func (o *outcome) advanced() {
+	o.marks.facts |= madeProgress
+	o.costsNoBudget = true
+}
 
 // A classifier is the part of a call that judges an attempt's error. A race takes
 // a copy, which both its goroutines use.
@@ -39,53 +51,114 @@ type classifier struct {
 	ctx      context.Context
 	deadline ctxend.Deadline // ctx's
 	retries  Matcher         // the policy's If
+	stopsAt  facts           // the harms that this shape of call does not repeat
 	due      time.Time       // the latest attempt's deadline, if timedContext gave it one
 }
 
 // classify sets o to what rows 1 to 4 make of an attempt's error. scope is the
 // attempt's, or nil if it has none.
 func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
-	if err == nil {
+	if err == nil { // row 1
 		*o = success
 		return
 	}
 	*o = outcome{}
-	veto, err := o.takeMarkers(err)
-	found := readMarks(err)
-	o.err, o.marks = found.useUp(err), found
-	if scope.Expired() || c.overdue() {
+	veto, tx := o.read(err)
+	if !o.marks.facts.has(isNil) && (scope.Expired() || c.overdue()) {
 		o.err = &lateError{o.err}
 	}
-	if found.final() {
-		o.final, o.creditsBudget = true, found.doubt == noDoubt
+	if tx == nil && !o.marks.facts.has(isNil) {
+		o.endsTransaction = step.EndsTransaction(c.ctx, o.err)
+	}
+
+	// Row 2.
+	if o.marks.final() || o.endsTransaction {
+		o.final = true
+		o.creditsBudget = o.marks.doubt == noDoubt
 		return
 	}
-	switch ended := c.deadline.Err(c.ctx); {
+	isIdempotent := o.marks.doubt != noDoubt
+	if (o.marks.facts | o.marks.lifted).has(harms) && o.stopAt(c.harmsFor(tx)) {
+		return
+	}
+	ended := c.deadline.Err(c.ctx)
+	switch {
 	case ended != nil && veto != nil:
 		o.final = true
-	case ended != nil:
+	case ended != nil: // row 3
 		o.reason = ended
-	case found.doubt == noDoubt && !c.retries.accepts(o.err):
-		o.final, o.creditsBudget, o.vetoed = true, true, veto != nil && veto.Shed
-	case veto != nil:
-		o.final, o.vetoed, o.err = true, true, explain(veto.Why, o.err)
+	case !isIdempotent && !c.retries.accepts(o.err): // row 4
+		o.final = true
+		o.creditsBudget = true
+		o.vetoed = veto != nil && veto.Shed
+		o.marks.doubt = noDoubt
+	case veto != nil: // row 2 again, which says why only if If would have retried
+		o.final = true
+		o.vetoed = true
+		o.err = step.Explain(veto.Why, o.err)
 	}
 }
 
-// takeMarkers takes an adapter's markers off an attempt's error.
-func (o *outcome) takeMarkers(err error) (veto *step.Veto, inner error) {
+// read takes an adapter's markers off an attempt's error, and reads its marks.
+func (o *outcome) read(err error) (veto *step.Veto, tx *step.FailedTransaction) {
 	for {
 		switch marker := err.(type) {
 		case *step.Veto:
-			err, veto = marker.Err, marker
+			veto = marker
+			err = marker.Err
+		case *step.FailedTransaction:
+			tx = marker
+			o.settlesDoubt = marker.Settled
+			err = marker.Err
 		case *step.AlreadyRetried:
-			err, o.alreadyRetried = marker.Err, true
+			o.alreadyRetried = true
+			err = marker.Err
 		case *step.Cleanup:
-			err, o.beforeRetry = marker.Err, marker.BeforeRetry
+			o.cleanup = marker
+			err = marker.Err
 		default:
-			return veto, err
+			o.marks = readMarks(err)
+			o.err = o.marks.useUp(err)
+			return veto, tx
 		}
 	}
+}
+
+// harmsFor returns the harms that end the call. tx may be nil.
+func (c *classifier) harmsFor(tx *step.FailedTransaction) facts {
+	stopsAt := c.stopsAt
+	if tx != nil && tx.DefaultIf {
+		stopsAt |= plainWrite
+	}
+	if tx != nil && tx.Conflict {
+		stopsAt &^= partlyDone
+	}
+	return stopsAt
+}
+
+// stopAt makes o final if it shows one of the harms, and reports whether it has. A
+// write that is marked Idempotent only leaves a doubt.
+func (o *outcome) stopAt(harms facts) bool {
+	var why error
+	switch shown := o.marks.facts & harms; {
+	case shown.has(unsafeWrite):
+		why = errUnsafeWrite
+	case shown.has(plainWrite):
+		why = errPlainWrite
+	case shown.has(partlyDone):
+		why = errPartlyDone
+	default:
+		if o.marks.lifted.has(harms & writes) {
+			o.marks.doubt = harmlessDoubt
+		}
+		return false
+	}
+	o.final = true
+	o.err = step.Explain(why, o.err)
+	if why != errPartlyDone {
+		o.marks.doubt = finalDoubt
+	}
+	return true
 }
 
 // overdue goes by the clock, since a socket can fail a moment before its context does.

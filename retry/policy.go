@@ -11,7 +11,10 @@ import (
 // error to end a call.
 const Unlimited int = math.MaxInt
 
-const defaultAttempts = 10
+const (
+	defaultAttempts      = 10
+	defaultMaxRetryAfter = time.Minute
+)
 
 // Policy says which errors are retried, how often, and after how long.
 //
@@ -21,13 +24,15 @@ type Policy struct {
 	// Name appears in errors, logs and metrics. It may be empty.
 	Name string
 
-	// Attempts counts the first try too, so 1 means no retry.
-	// Zero means 10, or Unlimited if MaxElapsed is set.
+	// Attempts counts the first try too, so 1 means no retry. Zero means 10, or
+	// the highest of the rules' limits if that is more, or Unlimited if MaxElapsed
+	// is set.
 	Attempts int
 
-	// If picks the errors that are retried. Nil means all. It is not asked about
-	// an error that is Permanent or whose outcome is unknown, and it cannot make
-	// an adapter repeat what is not safe to repeat.
+	// If picks the errors that are retried. Nil means all, but for a POST or a PATCH
+	// that may have been applied. In an adapter, If replaces the default; to add to
+	// that, use Any. It is not asked about an error that is Permanent or whose
+	// outcome is unknown, and it cannot make an adapter repeat what is not safe.
 	If Matcher
 
 	// Backoff gives the wait after each failure. Nil means Exponential{}.
@@ -44,14 +49,14 @@ type Policy struct {
 	AttemptTimeout time.Duration
 
 	// MaxElapsed is how long after the call began an attempt may still start.
-	// It never interrupts one, and in Stream and NewReader the consumer's time does
-	// not count. Zero means no limit.
+	// A backoff that would pass it is cut short, so that the last attempt starts at
+	// the limit. It never interrupts an attempt, and in Stream and NewReader the
+	// consumer's time does not count. Zero means no limit.
 	MaxElapsed time.Duration
 
 	// MaxRetryAfter makes the call give up when an error asks for a longer
-	// wait (see After). It does not cap Backoff. Zero means no limit, so set it
-	// where a server's Retry-After can reach the loop. The error of a call that
-	// gives up still asks for its wait, so a loop around it needs a limit too.
+	// wait (see After). It does not cap Backoff. Zero means one minute, or no limit
+	// if the call has a deadline, MaxElapsed or Unlimited attempts.
 	MaxRetryAfter time.Duration
 
 	// Budget limits the retries of all the calls that share it. Nil means none.

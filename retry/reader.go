@@ -38,7 +38,7 @@ func NewReader(ctx context.Context, p Policy,
 ) (io.ReadCloser, error) {
 	r := &reader{open: open}
 	r.life, r.stop = context.WithCancel(ctx)
-	r.call.closed = r.life.Done()
+	r.call.life = r.life
 	if r.call.begin(ctx, &p) {
 		r.reopen()
 	} else {
@@ -112,7 +112,7 @@ func (r *reader) consumerBegins() {
 
 func (r *reader) consumerEnds() {
 	if r.call.policy.MaxElapsed > 0 {
-		r.call.lastProgress += time.Since(r.idleSince)
+		r.call.discount(time.Since(r.idleSince))
 	}
 }
 
@@ -209,7 +209,8 @@ func (r *reader) closeSource(ctx context.Context) {
 func (r *reader) succeed(err error) {
 	r.closeSource(r.call.ctx)
 	r.stop()
-	r.call.last, r.err = success, err
+	r.call.last = success
+	r.err = err
 	if !r.alreadyOpen {
 		_ = r.call.end()
 	}

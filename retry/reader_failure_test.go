@@ -103,6 +103,6 @@ func TestTheConsumersTimeDoesNotCountTowardsMaxElapsed(t *testing.T) {
 			_, err = r.Read(make([]byte, 1))
 		}
 		testutil.Matches(t, err, retry.ErrMaxElapsed)
-		testutil.Equal(t, "opens: at 0, 25 and 50 s of the reader's own time", opens, 3)
+		testutil.Equal(t, "opens: at 0, 25, 50 and 60 s of the reader's own time", opens, 4)
 	})
 }

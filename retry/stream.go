@@ -30,10 +30,10 @@ import (
 // where the stream or the attempt began. So a source with no cursor, struct{}, is
 // retried only until its first item.
 //
-// Cursors are compared by their method Equal(C) bool if they have one, as
-// [time.Time] does, and otherwise with ==. So use values and not pointers, and
-// give an Equal to a struct that holds a time. A cursor that is unequal to itself
-// never counts as moved, and one that cannot be compared makes a failure final.
+// Cursors are compared by value, through pointers and interfaces, and by the
+// method Equal of any part that has one, as [time.Time] does. Do not change a cursor
+// in place once it has been sent. One that is unequal to itself never counts as
+// moved, and an interface that holds a slice or a map makes a failure final.
 func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 	fn func(ctx context.Context, from C, feed *Feed[T, C]) error,
 ) iter.Seq2[T, error] {

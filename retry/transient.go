@@ -3,12 +3,11 @@ package retry
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"net"
-	"net/url"
-	"os"
 	"slices"
 	"syscall"
+
+	"github.com/retrykit/retrykit/internal/errtree"
 )
 
 // Transient reports whether err is a fault of the network that tends to pass:
@@ -29,7 +28,7 @@ func Transient(err error) bool {
 }
 
 var isPassing = Any(
-	isTimeout,
+	errtree.IsTimeout,
 	Is(ErrAttemptTimeout, io.ErrUnexpectedEOF),
 	Is(syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, syscall.ENOTCONN),
 	Is(syscall.ENETRESET, syscall.ENETDOWN, syscall.ENETUNREACH, syscall.EHOSTUNREACH, syscall.ENOBUFS),
@@ -48,22 +47,4 @@ func during(op string) Matcher {
 func isDamagedRecord(e *net.OpError) bool {
 	return (e.Op == "local error" || e.Op == "remote error") && e.Err != nil &&
 		slices.Contains([]string{"tls: bad record MAC", "tls: record overflow", "tls: unexpected message"}, e.Err.Error())
-}
-
-type timeouter interface {
-	error
-	Timeout() bool
-}
-
-// isTimeout does not ask the wrappers that only pass the question on. The walk
-// reaches what they wrap anyway, and asking them too would double the work at
-// each level of a nest.
-func isTimeout(err error) bool {
-	return holds(err, func(e timeouter) bool {
-		switch e.(type) {
-		case *Error, *url.Error, *net.OpError, *fs.PathError, *os.SyscallError:
-			return false
-		}
-		return e.Timeout()
-	})
 }

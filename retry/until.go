@@ -1,6 +1,10 @@
 package retry
 
-import "context"
+import (
+	"context"
+
+	"github.com/retrykit/retrykit/internal/step"
+)
 
 // Until polls: it is [DoValue] that also tries again while fn's value is not
 // done. done sees only values that came with a nil error.
@@ -9,7 +13,9 @@ import "context"
 // and waits by the policy's backoff, but it is no fault: it bypasses If, Rules
 // and Budget, never matches [ErrAttemptTimeout], and is logged at Debug unless
 // the call gives up on it. An ErrNotDone that fn returns is an ordinary error.
-func Until[T any](ctx context.Context, p Policy, done func(T) bool, fn func(context.Context) (T, error)) (v T, err error) {
+func Until[T any](ctx context.Context, p Policy, done func(T) bool,
+	fn func(context.Context) (T, error),
+) (v T, err error) {
 	if done == nil {
 		panic("retry: Until: nil function")
 	}
@@ -18,10 +24,18 @@ func Until[T any](ctx context.Context, p Policy, done func(T) bool, fn func(cont
 	for more := c.begin(ctx, &p); more; more = c.again() {
 		v, err = fn(c.startAttempt())
 		if err == nil && !done(v) {
-			c.last = outcome{err: ErrNotDone, reason: c.deadline.Err(ctx), notDone: true, costsNoBudget: true}
+			c.notDone(cleanupFor(v))
 		} else {
-			c.classify(&c.last, err, nil)
+			c.classify(&c.last, closing(v, err), nil)
 		}
 	}
 	return v, c.end()
+}
+
+// notDone ends an attempt whose value Until does not want yet. cleanup may be nil.
+func (c *call) notDone(cleanup *step.Cleanup) {
+	c.last = outcome{
+		err: ErrNotDone, reason: c.deadline.Err(c.ctx), cleanup: cleanup,
+		notDone: true, costsNoBudget: true,
+	}
 }

@@ -39,22 +39,27 @@ func (p *Policy) validate() *fieldError {
 	return checkBackoff(p.Backoff)
 }
 
-// plain reports whether p is valid, with no hooks, time limits or rules, and with
-// an Exponential or Constant backoff. It saves over a third of a first try's time
-// beside validate, as long as all that it calls is inlined.
-func (p *Policy) plain() bool {
-	if !p.unobserved() || p.Attempts < 0 || p.MaxRetryAfter < 0 || len(p.Rules) > 0 || !p.Budget.valid() {
+// startsDirectly reports whether p is valid, and has nothing that its first attempt
+// needs the loop for. It knows the usual policies without validate, which is slower.
+func (p *Policy) startsDirectly() bool {
+	if p.AttemptTimeout != 0 || p.MaxElapsed != 0 || p.Logger != nil || p.OnRetry != nil || p.OnDone != nil {
 		return false
 	}
-	if e, ok := p.Backoff.(Exponential); ok {
-		return e.Base|e.Max >= 0 && validFactor(e.Factor) && e.Jitter.valid()
+	if p.Attempts >= 0 && p.MaxRetryAfter >= 0 && len(p.Rules) == 0 && p.Budget.valid() {
+		switch b := p.Backoff.(type) {
+		case nil:
+			return true
+		case Exponential:
+			return b.Base >= 0 && b.Max >= 0 && validFactor(b.Factor) && b.Jitter.valid()
+		case Constant:
+			return b >= 0
+		}
 	}
-	c, ok := p.Backoff.(Constant)
-	return ok && c >= 0 || p.Backoff == nil
+	return p.validate() == nil
 }
 
 func (b *Budget) valid() bool {
-	return b == nil || finite(b.Ratio) && finite(b.PerSecond) && b.Burst >= 0
+	return b == nil || (finite(b.Ratio) && finite(b.PerSecond) && b.Burst >= 0)
 }
 
 func checkBudget(b *Budget) *fieldError {
@@ -140,7 +145,7 @@ func checkExponential(e Exponential) *fieldError {
 	return nil
 }
 
-func validFactor(f float64) bool { return f == 0 || f >= 1 && finite(f) }
+func validFactor(f float64) bool { return f == 0 || (f >= 1 && finite(f)) }
 func (j Jitter) valid() bool     { return FullJitter <= j && j <= NoJitter }
 
 func checkSchedule(s Schedule) *fieldError {

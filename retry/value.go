@@ -3,45 +3,49 @@ package retry
 import "context"
 
 // DoValue calls fn until it succeeds or p says to stop. It returns the last
-// attempt's value, even together with an error.
+// attempt's value, even together with an error. If that value is an *http.Response,
+// a retry closes the body of the one that it drops.
 //
 // An error that is not retried comes back as fn returned it. If the call gives
 // up on an error, it returns an [*Error]. If p is invalid or ctx has already
 // ended, fn is not called and the error says so. fn runs on the caller's
 // goroutine; a panic in it passes through and is not retried.
 func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (v T, err error) {
-	if (p.plain() || p.unobserved() && p.validate() == nil) && ctx.Err() == nil {
+	if p.startsDirectly() && ctx.Err() == nil {
 		v, err = fn(ctx)
 		if err == nil {
 			p.Budget.credit()
 			return v, nil
 		}
 	}
-	err = p.repeat(ctx, err, func(ctx context.Context, _ int) (err error) {
+	err = p.repeat(ctx, p.harms(), closing(v, err), func(ctx context.Context, _ int) (err error) {
 		v, err = fn(ctx)
-		return err
+		return closing(v, err)
 	})
 	return v, err
 }
 
 // Run is [DoValue] for a function that has no result.
 func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err error) {
-	if (p.plain() || p.unobserved() && p.validate() == nil) && ctx.Err() == nil {
+	if p.startsDirectly() && ctx.Err() == nil {
 		err = fn(ctx)
 		if err == nil {
 			p.Budget.credit()
 			return nil
 		}
 	}
-	return p.repeat(ctx, err, func(ctx context.Context, _ int) error { return fn(ctx) })
+	return p.repeat(ctx, p.harms(), err, func(ctx context.Context, _ int) error { return fn(ctx) })
 }
 
 // repeat makes a call of DoValue, Run or Do. failed, unless nil, is the error of
 // a first attempt that they have made themselves. They do so wherever it needs
 // nothing of the loop, since most calls succeed at once, and are then several
 // times faster.
-func (p *Policy) repeat(ctx context.Context, failed error, fn func(ctx context.Context, attempt int) error) error {
+func (p *Policy) repeat(ctx context.Context, stopsAt facts, failed error,
+	fn func(ctx context.Context, attempt int) error,
+) error {
 	var c call
+	c.stopsAt = stopsAt
 	var more bool
 	defer c.release()
 	if failed == nil {

@@ -36,6 +36,9 @@ func incrementAll(ctx context.Context, p retry.Policy, client *redis.Client, key
 		if _, answered := errors.AsType[redis.Error](err); err != nil && !answered {
 			return nil, fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err)
 		}
+		if err != nil && !slices.ContainsFunc(commands, func(c *redis.IntCmd) bool { return c.Err() != nil }) {
+			return nil, err // a refused handshake, which go-redis may not put on the commands
+		}
 		results := make([]retry.Result[int64], len(pending))
 		for i, command := range commands {
 			results[i].Value, results[i].Err = command.Result()
@@ -87,6 +90,11 @@ func TestARedisPipeline(t *testing.T) {
 	_, err = incrementAll(ctx, retry.Policy{Attempts: 2}, connect(testutil.RefusingAddr(t)), keys)
 	testutil.Matches(t, err, retry.ErrMaxAttempts)
 	testutil.Misses(t, err, retry.ErrOutcomeUnknown)
+
+	stranger := redis.NewClient(&redis.Options{Addr: s.Addr, MaxRetries: -1, Username: "nobody", Password: "made-up"})
+	defer stranger.Close()
+	results, _ = incrementAll(ctx, p, stranger, keys)
+	testutil.Says(t, results[0].Err, "WRONGPASS")
 
 	// The cut comes after the handshake's replies and before the last INCR's.
 	many := slices.Repeat([]string{"lost"}, 2000)

@@ -37,8 +37,16 @@ func sendMessages(ctx context.Context, p retry.Policy, client *sqs.Client, queue
 	if strings.HasSuffix(queue, ".fifo") {
 		return nil, errors.New("a partial retry would reorder a FIFO queue")
 	}
+	const mostBytes = 1 << 20 // of a message, and of a whole call
+	size := 10
+	for _, body := range bodies {
+		size = min(size, mostBytes/max(len(body), 1))
+	}
+	if size == 0 {
+		return nil, errors.New("a message is over 1 MiB")
+	}
 	p.If = retry.Any(awsretry.NewStandard().IsErrorRetryable, retry.Is(errNotQueued))
-	return retry.InBatches(ctx, p, bodies, 10, func(ctx context.Context, pending []string) ([]retry.Result[string], error) {
+	return retry.InBatches(ctx, p, bodies, size, func(ctx context.Context, pending []string) ([]retry.Result[string], error) {
 		input := &sqs.SendMessageBatchInput{QueueUrl: &queue}
 		results, byID := make([]retry.Result[string], len(pending)), map[string]*retry.Result[string]{}
 		for i, body := range pending {
@@ -76,7 +84,11 @@ func fakeSQS(t *testing.T, s *shop) (url string) {
 		}
 		testutil.Equal(t, "operation", r.Header.Get("X-Amz-Target"), "AmazonSQS.SendMessageBatch")
 		testutil.Equal(t, "error", json.NewDecoder(r.Body).Decode(&input), nil)
-		if len(input.Entries) > 10 {
+		total := 0
+		for _, entry := range input.Entries {
+			total += len(*entry.MessageBody)
+		}
+		if len(input.Entries) > 10 || total > 1<<20 {
 			w.Header().Set("X-Amzn-Errortype", "TooManyEntriesInBatchRequest")
 			w.WriteHeader(http.StatusBadRequest)
 			return
@@ -129,6 +141,17 @@ func TestSQSIsSentAThousandMessagesTenAtATime(t *testing.T) {
 	}
 	_, err = sendMessages(t.Context(), noWait, sqsAt(url), url+"/queue.fifo", bodies)
 	testutil.Equal(t, "a FIFO queue is refused", err != nil && len(s.stored) == len(bodies), true)
+}
+
+func TestSQSIsSentLargeMessagesInSmallCalls(t *testing.T) {
+	var s shop
+	url := fakeSQS(t, &s)
+	_, err := sendMessages(t.Context(), noWait, sqsAt(url), url+"/queue", slices.Repeat([]string{strings.Repeat("x", 400<<10)}, 3))
+	testutil.OK(t, err)
+	testutil.Equal(t, "stored", len(s.stored), 3)
+
+	_, err = sendMessages(t.Context(), noWait, sqsAt(url), url+"/queue", []string{strings.Repeat("x", 1<<20+1)})
+	testutil.Says(t, err, "over 1 MiB")
 }
 
 func TestSQSOnABadDay(t *testing.T) {

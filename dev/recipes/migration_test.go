@@ -157,12 +157,17 @@ func TestTheAnnotationsFilterAndCount(t *testing.T) {
 }
 
 func tryAgain(ctx context.Context, tx retrysql.Transactor[*sql.Tx], save func(context.Context, *sql.Tx) (User, error)) (User, error) {
-	policy := retry.Policy{Attempts: 2, If: retry.As[*StaleVersionError](), Backoff: retry.Constant(0)}
+	policy := retry.Policy{Attempts: 2, If: retry.Any(retrysql.Transient, retry.As[*StaleVersionError]())}
 	return retrysql.DoValue(ctx, policy, tx, save)
 }
 
+type serializationFailure struct{}
+
+func (serializationFailure) Error() string    { return "could not serialize access" }
+func (serializationFailure) SQLState() string { return "40001" }
+
 func TestTheAspectsTimesCountsCallsEachInANewTransaction(t *testing.T) {
-	for failure, want := range map[error]int{&StaleVersionError{}: 2, errDown: 1} {
+	for failure, want := range map[error]int{&StaleVersionError{}: 2, errDown: 1, serializationFailure{}: 2} {
 		begun := 0
 		_, err := tryAgain(t.Context(), func(_ context.Context, body func(*sql.Tx) error) error { begun++; return body(nil) },
 			func(context.Context, *sql.Tx) (User, error) { return 0, failure })

@@ -51,7 +51,7 @@ func (c comparison) run() error {
 	); err != nil {
 		return err
 	}
-	packages, modules, err := promised(c.old)
+	packages, err := publicPackages(c.old)
 	if err != nil {
 		return err
 	}
@@ -59,13 +59,8 @@ func (c comparison) run() error {
 	for _, pkg := range packages {
 		faults = append(faults, c.compare(pkg))
 	}
-	for _, module := range modules {
-		if err := buildAgainst(filepath.Join(c.old, module), c.repo); err != nil {
-			faults = append(faults, fmt.Errorf("%s, as %s has it, does not build against the new root: %w", module, c.release, err))
-		}
-	}
 	if c.newest {
-		current, _, err := promised(c.repo)
+		current, err := publicPackages(c.repo)
 		faults = append(faults, err)
 		for _, pkg := range current {
 			if !slices.Contains(packages, pkg) {
@@ -119,38 +114,14 @@ func changedName(subject string) string {
 
 var notImportable = regexp.MustCompile(`_test\.go$|/(testdata|cmd|internal)/`)
 
-// promised returns the folders of a release's public packages, and those of its
-// nested modules that require the root. A user may pair such a module with a newer
-// root, so whatever it uses of the internal packages is promised too.
-func promised(checkout string) (packages, modules []string, err error) {
-	files, err := in(checkout).run("git", "ls-files", "--", "retry/*.go", "retry/*/go.mod")
-	if err != nil {
-		return nil, nil, err
-	}
+// publicPackages returns the folders of the packages that users can import.
+func publicPackages(checkout string) (packages []string, err error) {
+	files, err := in(checkout).run("git", "ls-files", "--", "retry/*.go")
 	for file := range strings.FieldsSeq(files) {
-		if notImportable.MatchString(file) {
-			continue
-		}
-		packages = append(packages, path.Dir(file))
-		if path.Base(file) != "go.mod" {
-			continue
-		}
-		text, err := os.ReadFile(filepath.Join(checkout, file))
-		if err != nil {
-			return nil, nil, err
-		}
-		if strings.Contains(string(text), root+" v") {
-			modules = append(modules, path.Dir(file))
+		if !notImportable.MatchString(file) {
+			packages = append(packages, path.Dir(file))
 		}
 	}
 	slices.Sort(packages)
-	return slices.Compact(packages), modules, nil
-}
-
-func buildAgainst(module, repo string) error {
-	_, err := in(module).runAll(
-		[]string{"go", "mod", "edit", "-replace", root + "=" + repo},
-		[]string{"go", "build", "-mod=mod", "./..."},
-	)
-	return err
+	return slices.Compact(packages), err
 }

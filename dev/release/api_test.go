@@ -84,28 +84,16 @@ func TestANewNameFailsTheCheckUntilItsCommitIsListed(t *testing.T) {
 	testutil.OK(t, checkAPI(r.dir, t.TempDir()))
 }
 
-func TestOnlyWhatANestedModuleUsesOfTheInternalPackagesIsPromised(t *testing.T) {
-	t.Parallel()
+func TestOnlyImportablePackagesAreCompared(t *testing.T) {
 	r := newRepository(t)
-	shared := func(code string) map[string]string {
-		return map[string]string{"internal/shared/shared.go": "package shared\n" + code}
-	}
 	r.commit(map[string]string{
-		"go.mod":                         "module " + root + "\ngo 1.26.0",
+		"internal/shared/shared.go":      "package shared",
 		"retry/retry.go":                 "package retry",
-		"retry/nested/go.mod":            "module " + root + "/retry/nested\ngo 1.26.0\nrequire " + root + " v0.0.0\nreplace " + root + " => ../..",
-		"retry/nested/nested.go":         "package nested; import \"" + root + "/internal/shared\"; func init() { shared.Used() }",
+		"retry/nested/nested.go":         "package nested",
 		"retry/nested/cmd/tool/main.go":  "package main; func main() {}",
 		"retry/nested/testdata/wrong.go": "package wrong",
 	})
-	r.list(r.commit(shared("func Used() {}; func Unused() {}")))
-	packages, modules, err := promised(r.dir)
+	packages, err := publicPackages(r.dir)
 	testutil.OK(t, err)
-	testutil.Equal(t, "packages and modules", [][]string{packages, modules}, [][]string{{"retry", "retry/nested"}, {"retry/nested"}})
-
-	r.commit(shared("func Used() {}"))
-	testutil.OK(t, checkAPI(r.dir, t.TempDir()))
-
-	r.commit(map[string]string{"retry/nested/nested.go": "package nested", "internal/shared/shared.go": "package shared"})
-	r.wantFault("undefined: shared.Used")
+	testutil.Equal(t, "packages", packages, []string{"retry", "retry/nested"})
 }

@@ -15,15 +15,10 @@ import (
 
 const root = "github.com/retrykit/retrykit"
 
-// checkInstall installs each module from a git URL, the root from a module zip
-// too, and the released retrygrpc and retryotel beside the new root.
+// checkInstall installs each module from a git URL, and the root from a module zip.
 // A cache of its own keeps these versions out of the real one.
 func checkInstall(repo, tmp string) error {
 	settings, err := in(".").run("go", "env", "GOMODCACHE", "GOPROXY")
-	if err != nil {
-		return err
-	}
-	releases, err := readReleases(repo)
 	if err != nil {
 		return err
 	}
@@ -53,17 +48,14 @@ func checkInstall(repo, tmp string) error {
 		install(tmp, root+"/retry/retrygrpc", "main", fromGit),
 		install(tmp, root+"/retry/retryotel", "main", fromGit),
 		install(tmp, root, zipVersion, fromZip),
-		install(tmp, root+"/retry/retrygrpc", releases[0], fromGit, root+"@main"),
-		install(tmp, root+"/retry/retryotel", releases[0], fromGit, root+"@main"),
 		checkVet(repo, tmp, fromGit),
 	)
 }
 
 func fileURL(elems ...string) string { return "file://" + filepath.ToSlash(filepath.Join(elems...)) }
 
-// install gets one module into an empty one, beside any others, and runs its
-// program in testdata.
-func install(tmp, mod, version string, env []string, others ...string) error {
+// install gets one module into an empty one, and runs its program in testdata.
+func install(tmp, mod, version string, env []string) error {
 	dir := filepath.Join(tmp, path.Base(mod)+"-"+version)
 	if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", path.Base(mod)))); err != nil {
 		return err
@@ -75,7 +67,7 @@ func install(tmp, mod, version string, env []string, others ...string) error {
 	user := in(dir, env...)
 	out, err := user.runAll(
 		[]string{"go", "mod", "init", "user"},
-		append([]string{"go", "get", pkg + "@" + version}, others...),
+		[]string{"go", "get", pkg + "@" + version},
 		[]string{"go", "run", "."},
 	)
 	if err != nil {

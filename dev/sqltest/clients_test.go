@@ -142,11 +142,7 @@ func viaGORM(driver string) opener {
 
 //nolint:revive // the order of the parameters is NewLedger's
 func gormQueryRow(tx *gorm.DB, ctx context.Context, query string, args ...any) *sql.Row {
-	conn := tx.Statement.ConnPool
-	if prepared, ok := conn.(*gorm.PreparedStmtTX); ok {
-		conn = prepared.Tx // under PrepareStmt, GORM's own row panics after an error
-	}
-	return conn.QueryRowContext(ctx, query, args...)
+	return tx.Statement.ConnPool.QueryRowContext(ctx, query, args...)
 }
 
 // docs/transactions.md shows the Transactors for pgx and GORM.
@@ -167,6 +163,14 @@ func pgxTransactor(pool *pgxpool.Pool, level pgx.TxIsoLevel) retrysql.Transactor
 
 func gormTransactor(db *gorm.DB, level sql.IsolationLevel) retrysql.Transactor[*gorm.DB] {
 	return func(ctx context.Context, body func(*gorm.DB) error) error {
-		return db.WithContext(ctx).Transaction(body, &sql.TxOptions{Isolation: level})
+		pool, err := db.DB()
+		if err != nil {
+			return err
+		}
+		return retrysql.Tx(pool.BeginTx, &sql.TxOptions{Isolation: level})(ctx, func(tx *sql.Tx) error {
+			inTx := db.WithContext(ctx)
+			inTx.Statement.ConnPool = tx
+			return body(inTx)
+		})
 	}
 }

@@ -44,6 +44,7 @@ var (
 		{"an attempt that times out in a statement is retried", attemptTimesOut},
 		{"a connection cut inside fn is retried", cutInsideFn},
 		{"a COMMIT without an answer is never repeated", lostCommit},
+		{"a stalled ROLLBACK does not outlast the context", stalledRollback},
 		{"a connection cut at login is retried", cutAtLogin},
 		{"calls recover from a restart", restartUnderLoad},
 	}
@@ -74,7 +75,16 @@ func TestPostgreSQL(t *testing.T) {
 		{"a key that is purged between its claim and its read", purgedBeforeTheRead},
 		{"a transaction that fn ends loses its claim", rollbackInsideFn},
 		{"the statements of a new key and of a replay", statementCounts},
+		{"a deadlock in an inner loop starts a new transaction", deadlockInAnInnerLoop},
+		{"so does a serialization failure", serializationFailureInAnInnerLoop},
+		{"a transaction inside a body retries its own conflicts", nestedTransactionRetriesItself},
+		{"Once inside Once", onceInsideOnce},
+		{"a Transactor can lock a table before the claim", lockBeforeTheClaim},
+		{"any connection's settings will do", connectionSettings},
 	}))
+	atCommit := []scenario{{"Once: a standby that is away", absentStandby}, {"Once: a trigger refuses the COMMIT", triggerAtCommit}}
+	db.test(t, "pgx", viaPgx, atCommit)
+	db.test(t, "pq", viaSQL("postgres"), atCommit)
 	db.test(t, "pgx", viaPgx, scenarios)
 	db.test(t, "pgx through database-sql", viaSQL("pgx"), scenarios)
 	db.test(t, "GORM", viaGORM("pgx"), scenarios)
@@ -129,11 +139,15 @@ func testMySQLProtocol(t *testing.T, db database) database {
 	db.dsn, db.driver, db.keepsPartialWork, db.waitsForCommit = dbserver.MariaDBDSN, "mysql", true, true
 	db.dialect = retrysql.MySQL
 	db.test(t, "mysql", viaSQL("mysql"), slices.Concat(everywhere, onServers, onceOnServers, ledgerScenarios, []scenario{
+		{"a deadlock in an inner loop starts a new transaction", deadlockInAnInnerLoop},
+		{"Once inside Once", onceInsideOnce},
+		{"Purge holds up no payment", purgeBesideASlowPayment},
+		{"any connection's settings will do", connectionSettings},
 		{"DDL inside fn commits the claim by itself", ddlInsideFn},
 		{"a transaction that fn ends loses its claim", rollbackInsideFn},
 	}))
 	db.test(t, "sqlx", viaSQLX("mysql"), onceOnServers)
-	db.test(t, "GORM", viaGORM("mysql"), onceOnServers)
+	db.test(t, "GORM", viaGORM("mysql"), append(slices.Clip(onceOnServers), scenario{"a stalled ROLLBACK", stalledRollback}))
 
 	db.dsn = func(addr string) string { return dbserver.MariaDBDSN(addr) + "?readTimeout=" + patience.String() }
 	db.waitsForCommit = false
@@ -154,7 +168,7 @@ func TestSQLite(t *testing.T) {
 			testutil.OK(t, err)
 			return database{driver: driver, dialect: retrysql.SQLite, dsn: func(string) string { return dsn }}
 		}
-		inNewFile("WAL").test(t, driver, viaSQL(driver), slices.Concat(everywhere, onceEverywhere, ledgerScenarios, []scenario{
+		inNewFile("WAL").test(t, driver, viaSQL(driver), slices.Concat(everywhere, onceEverywhere, ledgerScenarios, resultScenarios, []scenario{
 			deferredConstraint,
 			{"BUSY at BEGIN is retried", busyAtBegin},
 			{"plain LOCKED is not retried", tableLocked},

@@ -40,7 +40,7 @@ func storing[X any](t *testing.T, l *retrysql.Ledger[X], n int) int {
 }
 
 type Message struct {
-	ID       string
+	Key      string // that its sender made, and put into it
 	Body     []byte
 	Failures int // how often it has failed before
 }
@@ -49,7 +49,7 @@ func apply(ctx context.Context, tx *sql.Tx, _ []byte) error { return sqlSession(
 
 // consume is shown in docs/writes.md.
 func consume(ctx context.Context, ledger *retrysql.Ledger[*sql.Tx], m Message) (redeliverIn time.Duration, redeliver bool, err error) {
-	key := retrysql.Key{Owner: "orders-queue", Operation: "apply", ID: m.ID, Request: m.Body}
+	key := retrysql.Key{Owner: "orders-queue", Operation: "apply", ID: m.Key, Request: m.Body}
 	_, err = retrysql.Once(ctx, retry.Policy{Attempts: 3}, ledger, key, func(ctx context.Context, tx *sql.Tx) (struct{}, error) {
 		return struct{}{}, apply(ctx, tx, m.Body)
 	})
@@ -71,11 +71,11 @@ func consumer(t *testing.T, e *env) {
 		return retrytest.LoseCommit(retrysql.Tx(e.other.BeginTx, nil))(ctx, body)
 	})
 
-	_, redeliver, err := consume(ctx, interrupted, Message{ID: "1"})
+	_, redeliver, err := consume(ctx, interrupted, Message{Key: "1"})
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
 	testutil.Equal(t, "redelivered after a doubt", redeliver, true)
 	for m, want := range map[*Message]error{
-		{ID: "1"}: nil, {ID: "1", Body: []byte("other")}: retrysql.ErrKeyReused, {}: retrysql.ErrNoKey, {ID: "2", Body: make([]byte, 10<<20)}: nil,
+		{Key: "1"}: nil, {Key: "1", Body: []byte("other")}: retrysql.ErrKeyReused, {}: retrysql.ErrNoKey, {Key: "2", Body: make([]byte, 10<<20)}: nil,
 	} {
 		_, redeliver, err = consume(t.Context(), ledger, *m)
 		testutil.Equal(t, "error", err, want)

@@ -18,6 +18,7 @@ import (
 
 // These run with one client of each database.
 var ledgerScenarios = []scenario{
+	{"loops of every shape in a body keep the sum", nestedTransfers},
 	{"Once: which keys are equal", equalKeys},
 	{"Once: results that cannot be stored, or recalled", badResults},
 	{"Once: a panic leaves the key free", panicLeavesTheKeyFree},
@@ -59,9 +60,9 @@ func badResults(t *testing.T, e *env) {
 	l, eager := e.created(t), retry.Policy{If: retry.All()}
 	const limit = 4 << 20
 	_, notJSON := retrysql.Once(t.Context(), eager, l, keyOf("1"), writing(math.NaN()))
-	_, oneWay := retrysql.Once(t.Context(), eager, l, keyOf("1"), writing[fmt.Stringer](time.Second))
+	_, undecodable := retrysql.Once(t.Context(), eager, l, keyOf("1"), writing[fmt.Stringer](time.Second))
 	_, tooLarge := retrysql.Once(t.Context(), eager, l, keyOf("1"), writing(strings.Repeat("x", limit-1)))
-	for says, err := range map[string]error{"NaN": notJSON, "cannot unmarshal": oneWay, "4 MiB": tooLarge} {
+	for says, err := range map[string]error{"NaN": notJSON, "cannot unmarshal": undecodable, "4 MiB": tooLarge} {
 		if !strings.Contains(fmt.Sprint(err), says) || retry.GaveUp(err) {
 			t.Errorf("got %.200v, want %s", err, says)
 		}
@@ -72,7 +73,7 @@ func badResults(t *testing.T, e *env) {
 		largest, err := retrysql.Once(t.Context(), eager, l, keyOf("1"), writing(strings.Repeat("x", limit-2)))
 		testutil.OK(t, err)
 		testutil.Equal(t, "length", len(largest), limit-2)
-		decoded, err := retrysql.Once(t.Context(), eager, l, keyOf("2"), writing(receipt{7, "lost to both"}))
+		decoded, err := retrysql.Once(t.Context(), eager, l, keyOf("2"), writing(receipt{ID: 7}))
 		testutil.OK(t, err)
 		testutil.Equal(t, "receipt", fmt.Sprint(decoded), "{7 }")
 	}
@@ -149,7 +150,7 @@ func expiryAfterTheWork(t *testing.T, e *env) {
 	const keep = 200 * 365 * 24 * time.Hour
 	var workEnded time.Time
 	_, err := retrysql.Once(t.Context(), retry.Policy{}, e.ledgerOn(e.tx, keep), keyOf("1"), func(context.Context, session) (int, error) {
-		time.Sleep(100 * time.Millisecond)
+		e.awaitClock(t, 50) // so that the claim's own expiry would be too early
 		workEnded = time.Now()
 		return 1, nil
 	})
@@ -173,6 +174,66 @@ func guideHasTheTable(t *testing.T, e *env) {
 	for _, column := range columns {
 		if !bytes.Contains(guide, []byte("| `"+column+"` |")) {
 			t.Errorf("the guide's table lacks %s", column)
+		}
+	}
+}
+
+func purgeBesideASlowPayment(t *testing.T, e *env) {
+	l := e.created(t)
+	var rows []string
+	for i := range 600 {
+		rows = append(rows, fmt.Sprintf("(UNHEX(SHA2('%d', 256)), '', '', UTC_TIMESTAMP() + INTERVAL %d MINUTE)", i, []int{-30, 30}[i/500]))
+	}
+	e.exec(t, "INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at) VALUES "+strings.Join(rows, ","), "ANALYZE TABLE retrykit_keys")
+
+	_, err := retrysql.Once(t.Context(), retry.Policy{}, l, keyOf("slow"), func(context.Context, session) (int, error) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		// The other payments are made while Purge still holds its locks.
+		deleted, err := e.ledgerOn(func(ctx context.Context, body func(session) error) error {
+			return e.tx(ctx, func(s session) error {
+				err := body(s)
+				for i := 0; i < 20 && err == nil; i++ {
+					_, err = retrysql.Once(ctx, retry.Policy{Attempts: 1}, l, keyOf(fmt.Sprint(i)), writing(i))
+				}
+				return err
+			})
+		}, time.Minute).Purge(ctx)
+		testutil.Equal(t, "deleted", deleted, 500)
+		return 0, retry.Permanent(err)
+	})
+	testutil.OK(t, err)
+	testutil.Equal(t, "the other payments", e.number(t, countWrites), 20)
+
+	// Nor does Purge wait where the slow payment's key is the only one that is live.
+	e.exec(t, "UPDATE retrykit_keys SET expires_at = '2000-01-01'")
+	deleted, err := retrysql.Once(t.Context(), retry.Policy{}, l, keyOf("alone"), func(context.Context, session) (int, error) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		deleted, err := l.Purge(ctx)
+		return deleted, retry.Permanent(err)
+	})
+	testutil.OK(t, err)
+	testutil.Equal(t, "deleted", deleted, 121)
+}
+
+func connectionSettings(t *testing.T, e *env) {
+	usual := e.created(t)
+	for _, setting := range map[retrysql.Dialect][]string{
+		retrysql.MySQL: {
+			"?collation_connection=%27utf8_general_ci%27", "?collation_connection=%27latin1_swedish_ci%27", "?charset=latin1",
+			"?character_set_connection=%27utf16%27", "?charset=ascii&interpolateParams=true", "?character_set_results=%27latin1%27",
+		},
+		retrysql.Postgres: {
+			"&bytea_output=escape&default_query_exec_mode=exec", "&client_encoding=LATIN1", "&default_query_exec_mode=simple_protocol",
+		},
+	}[e.dialect] {
+		odd := e.ledgerOn(e.open(t, e.directDSN()+setting, 0).tx, time.Hour)
+		const want = `zoë 💶 \ '`
+		for i, l := range []*retrysql.Ledger[session]{odd, odd, usual} {
+			got, err := retrysql.Once(t.Context(), retry.Policy{}, l, keyOf(setting), writing(want+strings.Repeat("!", i)))
+			testutil.Equal(t, setting+": error", err, nil)
+			testutil.Equal(t, setting+": result", got, want)
 		}
 	}
 }

@@ -57,6 +57,17 @@ func (db database) levels() []sql.IsolationLevel {
 	return []sql.IsolationLevel{sql.LevelReadUncommitted, sql.LevelReadCommitted, sql.LevelRepeatableRead, sql.LevelSerializable}
 }
 
+// awaitClock waits until the database's clock has gone on by some milliseconds.
+func (e *env) awaitClock(t *testing.T, milliseconds int) {
+	now := "SELECT " + map[retrysql.Dialect]string{
+		retrysql.Postgres: "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
+		retrysql.MySQL:    "CAST(UNIX_TIMESTAMP(NOW(6)) * 1000 AS SIGNED)",
+		retrysql.SQLite:   "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+	}[e.dialect]
+	start := e.number(t, now)
+	testutil.Eventually(t, "the database's clock has gone on", func() bool { return e.number(t, now) > start+milliseconds })
+}
+
 var errAfterTheClaim = errors.New("fn fails after its claim")
 
 func eightCallers(t *testing.T, e *env) {
@@ -64,18 +75,20 @@ func eightCallers(t *testing.T, e *env) {
 	keys := testutil.Size(2, 9)
 	for _, level := range e.levels() {
 		e.exec(t, "DELETE FROM ledger")
-		l := e.ledgerOn(e.open(t, e.directDSN(), level).tx, time.Hour)
+		c := e.open(t, e.directDSN(), level)
 		for k := range keys {
 			var runs atomic.Int64
 			var answers sync.Map
-			var callers sync.WaitGroup
+			var begun, callers sync.WaitGroup
+			begun.Add(8)
 			for caller := range 8 {
+				l := e.announcingClaims(c.tx, sync.OnceFunc(begun.Done))
 				callers.Go(func() {
 					got, err := retrysql.Once(t.Context(), retry.Policy{}, l, keyOf(fmt.Sprint(level, k)), func(ctx context.Context, s session) (int, error) {
 						if err := s.run(ctx, write); err != nil {
 							return 0, err
 						}
-						time.Sleep(5 * time.Millisecond) // so that the others come to wait
+						begun.Wait() // so that the others come to wait
 						if runs.Add(1) <= int64(1+k%3) {
 							return 0, errAfterTheClaim
 						}
@@ -143,7 +156,7 @@ func purgeExpired(t *testing.T, e *env) {
 			testutil.OK(t, err)
 			got = append(got, n)
 		}
-		time.Sleep(5 * time.Millisecond) // past the brief keys' expiry
+		e.awaitClock(t, 2) // past the brief keys' expiry
 		return got
 	}
 	results(1)
@@ -179,7 +192,15 @@ func rollbackInsideFn(t *testing.T, e *env) {
 
 // spying returns a ledger that calls before ahead of each of its statements.
 func (e *env) spying(before func(query string)) *retrysql.Ledger[session] {
-	return e.ledgerOn(asSession(e.tx, func(s session) session {
+	return e.spyingOn(e.tx, before)
+}
+
+func (e *env) announcingClaims(tx retrysql.Transactor[session], announce func()) *retrysql.Ledger[session] {
+	return e.spyingOn(tx, func(string) { announce() })
+}
+
+func (e *env) spyingOn(tx retrysql.Transactor[session], before func(query string)) *retrysql.Ledger[session] {
+	return e.ledgerOn(asSession(tx, func(s session) session {
 		queryRow := s.queryRow
 		s.queryRow = func(ctx context.Context, query string, args ...any) pgx.Row {
 			before(query)

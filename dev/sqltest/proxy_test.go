@@ -18,6 +18,7 @@ const (
 	replyCut   fault = "reply cut"
 	replyReset fault = "reply reset"
 	replyLate  fault = "reply late"
+	replyHeld  fault = "reply held" // until release is closed
 
 	requestLate fault = "request late" // the client is cut off, and the server gets the message later
 )
@@ -31,11 +32,12 @@ type proxy struct {
 	message *regexp.Regexp
 	fault   fault
 	fired   atomic.Bool
+	release chan struct{}
 }
 
 func newProxy(t *testing.T, server, message string, f fault) *proxy {
 	listener := testutil.Listen(t)
-	p := &proxy{addr: listener.Addr().String(), message: regexp.MustCompile(message), fault: f}
+	p := &proxy{addr: listener.Addr().String(), message: regexp.MustCompile(message), fault: f, release: make(chan struct{})}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -75,6 +77,8 @@ func (p *proxy) relay(client net.Conn, addr string) {
 		switch p.fault {
 		case replyLate:
 			time.Sleep(2 * patience)
+		case replyHeld:
+			<-p.release
 		case replyReset:
 			testutil.Reset(client)
 		}

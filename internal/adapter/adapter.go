@@ -6,26 +6,49 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
+	"unicode"
 
-	"github.com/retrykit/retrykit/internal/step"
+	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/retry"
 )
 
 // Defaults are the settings that an adapter gives to a policy's zero fields.
 type Defaults retry.Policy
 
-// Fill gives d's Attempts, If, Backoff and MaxRetryAfter to p where its own
-// are zero. With MaxElapsed, Attempts stays zero, which is unlimited.
+// Fill gives d's Attempts, If, Backoff and MaxRetryAfter to p where its own are
+// zero. With MaxElapsed, Attempts stays zero, which is unlimited.
 func (d *Defaults) Fill(p *retry.Policy) {
 	p.MaxRetryAfter = cmp.Or(p.MaxRetryAfter, d.MaxRetryAfter)
 	if p.Attempts == 0 && p.MaxElapsed == 0 {
 		p.Attempts = d.Attempts
+		for _, rule := range p.Rules {
+			p.Attempts = max(p.Attempts, rule.Attempts)
+		}
 	}
 	if p.If == nil {
 		p.If = d.If
 	}
-	if p.Backoff == nil {
+	switch own := p.Backoff.(type) {
+	case nil:
 		p.Backoff = d.Backoff
+	case retry.Exponential:
+		d.fillBackoff(p, own)
+	case *retry.Exponential:
+		if own != nil {
+			d.fillBackoff(p, *own)
+		}
+	}
+}
+
+// fillBackoff gives d's Base and Max to p's backoff, own, where it has none.
+func (d *Defaults) fillBackoff(p *retry.Policy, own retry.Exponential) {
+	usual, _ := d.Backoff.(retry.Exponential)
+	filled := own
+	filled.Base = cmp.Or(own.Base, usual.Base)
+	filled.Max = cmp.Or(own.Max, usual.Max)
+	if filled != own {
+		p.Backoff = filled
 	}
 }
 
@@ -50,18 +73,16 @@ func Message(messages ...string) retry.Matcher {
 // accepts. It builds no wrapper's message, which would repeat all those beneath.
 func Text(match func(message string) bool) retry.Matcher {
 	return retry.Where(func(err error) bool {
-		_, joins := err.(interface{ Unwrap() []error })
-		return !joins && errors.Unwrap(err) == nil && match(err.Error())
+		one, several := errtree.Beneath(err)
+		return one == nil && several == nil && match(err.Error())
 	})
 }
 
-// Explain returns err with a note before its message. It matches both.
-func Explain(note, err error) error {
-	return &step.Explained{Why: note, Err: err, IsTimeout: IsTimeout(err)}
+// IsBlankKey reports whether an idempotency key is empty, bare or in the quotes of
+// the IETF's draft. It comes of a variable that was never set, and protects nothing.
+func IsBlankKey(key string) bool {
+	return strings.TrimFunc(key, func(r rune) bool { return r == '"' || unicode.IsSpace(r) }) == ""
 }
-
-// IsTimeout reports whether there is a timeout anywhere in err's tree.
-func IsTimeout(err error) bool { return (&retry.Error{Last: err}).Timeout() }
 
 // The signal by which a server says that it has retried already, as an HTTP
 // header and as a gRPC trailer.

@@ -1,13 +1,23 @@
 package step
 
-// Explained is Err with Why before its message. It matches both.
-type Explained struct {
-	Why, Err  error
-	IsTimeout bool // of Err, since url.Error asks only its direct cause
+import "github.com/retrykit/retrykit/internal/errtree"
+
+// Explain returns err with why before its message, and matching both. With a nil
+// why it returns err.
+func Explain(why, err error) error {
+	if why == nil {
+		return err
+	}
+	return &explained{why: why, err: err}
 }
 
-func (e *Explained) Error() string   { return e.Why.Error() + ": " + e.Err.Error() }
-func (e *Explained) Unwrap() []error { return []error{e.Err, e.Why} }
+type explained struct {
+	errtree.Relay
+	why, err error
+}
 
-// Timeout returns e.IsTimeout.
-func (e *Explained) Timeout() bool { return e.IsTimeout }
+func (e *explained) Error() string   { return e.why.Error() + ": " + e.err.Error() }
+func (e *explained) Unwrap() []error { return []error{e.err, e.why} }
+
+// Timeout is for url.Error, which asks only its direct cause.
+func (e *explained) Timeout() bool { return errtree.IsTimeout(e.err) }

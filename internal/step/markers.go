@@ -1,9 +1,8 @@
 // Package step holds what an adapter tells the loop beyond the public marks.
-// Package retry imports it, so it imports nothing of ours.
+// Package retry imports it, so it does not import retry.
 //
-// The loop acts on a [Veto], an [AlreadyRetried] or a [Cleanup] only where an
-// attempt returns it unwrapped, or one directly inside another, and passes on only
-// what is in it.
+// The loop acts on a marker, such as a [Veto], only where an attempt returns it
+// unwrapped, or one directly inside another, and passes on only what is in it.
 package step
 
 import (

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -13,10 +14,11 @@ import (
 )
 
 // Options are the go-cmp options of [Equal]. A *retry.Error is compared by its
-// exported fields, any other error by identity, and an empty slice equals nil.
+// exported fields but Elapsed, any other error by identity, and an empty slice equals nil.
 var Options = cmp.Options{
 	cmpopts.EquateEmpty(),
 	cmpopts.IgnoreUnexported(retry.Error{}),
+	cmpopts.IgnoreFields(retry.Error{}, "Elapsed"),
 	cmp.FilterValues(
 		func(a, b error) bool { return !isGiveUp(a) || !isGiveUp(b) },
 		cmp.Comparer(sameError),
@@ -62,6 +64,22 @@ func Misses(t testing.TB, err error, targets ...error) {
 	for _, target := range targets {
 		if errors.Is(err, target) {
 			t.Errorf("error %q matches %q", err, target)
+		}
+	}
+}
+
+// Says fails the test unless err's message has every phrase.
+func Says(t testing.TB, err error, phrases ...string) {
+	t.Helper()
+	Contains(t, "error", fmt.Sprint(err), phrases...)
+}
+
+// Contains fails the test unless text has every phrase.
+func Contains(t testing.TB, what, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%s lacks %q: %.2000s", what, phrase, text)
 		}
 	}
 }

@@ -23,7 +23,7 @@ func (c *call) judge(a *attempt) (err error) {
 	case a.err == nil:
 		return nil
 	case sentOnce && a.mayHaveRun():
-		err = adapter.Explain(errMayHaveRun, a.err)
+		err = step.Explain(errMayHaveRun, a.err)
 	case sentOnce, a.header != nil: // response headers commit a unary RPC
 		err = &step.Veto{Err: a.err}
 	default:

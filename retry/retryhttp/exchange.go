@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -89,7 +90,7 @@ func (x *exchange) send(attempt context.Context, n int) (*http.Response, error) 
 
 	resp, err := x.within(attempt, req, trace)
 	if err != nil || n > 1 {
-		x.timedOut.Store(adapter.IsTimeout(err))
+		x.timedOut.Store(errtree.IsTimeout(err))
 	}
 	followsDoubt := trace != nil && x.noteDoubt(trace, resp)
 	if resp != nil {
@@ -105,11 +106,11 @@ func (x *exchange) send(attempt context.Context, n int) (*http.Response, error) 
 
 	switch {
 	case resp == nil && !x.idempotent && !trace.neverSent():
-		return nil, adapter.Explain(errMaybeApplied, err)
+		return nil, step.Explain(errMaybeApplied, err)
 	case resp == nil:
 		return nil, x.veto(nil, err)
 	case resp.StatusCode == http.StatusPreconditionFailed && followsDoubt && isWrite(req):
-		return nil, adapter.Explain(errOwnDoing, err)
+		return nil, step.Explain(errOwnDoing, err)
 	case x.hedged:
 		closeIfSuperseded(attempt, resp.Body)
 	}

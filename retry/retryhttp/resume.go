@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -47,7 +47,7 @@ func makeResumable(resp *http.Response, x *exchange) {
 	p, hook := x.Policy, x.Policy.OnRetry
 	defaults.Fill(&p)
 	p.OnRetry = func(ctx context.Context, e retry.Event) {
-		d.timedOut = adapter.IsTimeout(e.Err)
+		d.timedOut = errtree.IsTimeout(e.Err)
 		if hook != nil {
 			hook(ctx, e)
 		}

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/internal/step"
 )
@@ -79,7 +78,7 @@ var errOthersCancel = fmt.Errorf("retryhttp: another request's cancel closed the
 func roundTrip(base http.RoundTripper, req *http.Request) (*http.Response, error) {
 	resp, err := base.RoundTrip(req)
 	if err == context.Canceled && req.Context().Err() == nil {
-		return nil, adapter.Explain(errOthersCancel, err)
+		return nil, step.Explain(errOthersCancel, err)
 	}
 	if err != nil {
 		return nil, err

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 
 	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -16,19 +16,24 @@ import (
 type attempt[T any] struct {
 	value      T // zero unless it has committed
 	err        error
-	ownEOF     bool // err is as fromBody describes
-	commitLost bool // err is COMMIT's, and its outcome is unknown
+	lostCommit error // COMMIT's own error, if its outcome is unknown
+	ownEOF     bool  // err holds an EOF that is no cut connection
+	settled    bool  // no earlier attempt has committed
 }
 
 // transact makes one attempt under ctx, which is callCtx or derived from it.
-func transact[X, T any](callCtx, ctx context.Context, tx Transactor[X], fn func(context.Context, X) (T, error)) attempt[T] {
-	var body struct {
+func transact[X, T any](callCtx, ctx context.Context, tx Transactor[X],
+	fn func(context.Context, X) (T, error),
+) attempt[T] {
+	var body struct { // one allocation for all that the closure shares
+		ctx       step.Transaction
 		value     T
 		err       error
 		succeeded bool
 	}
-	err := tx(ctx, func(x X) error {
-		body.value, body.err = fn(ctx, x)
+	body.ctx = step.Transaction{Context: ctx, EndedBy: hasConflictCode}
+	err := tx(&body.ctx, func(x X) error {
+		body.value, body.err = fn(&body.ctx, x)
 		if body.err == nil {
 			body.err = ctxend.Err(ctx) // a rollback has a known outcome; a late COMMIT has not
 		}
@@ -36,19 +41,11 @@ func transact[X, T any](callCtx, ctx context.Context, tx Transactor[X], fn func(
 			body.err = callCtx.Err() // which may have cut fn's work short, and not yet have told ctx
 		}
 		body.succeeded = body.err == nil
-		if !body.succeeded && errors.Is(body.err, io.ErrUnexpectedEOF) {
-			return &maybeCut{error: body.err}
-		}
-		return body.err
+		return askIfCut(body.err)
 	})
 	switch {
 	case !body.succeeded:
-		cut, _ := errors.AsType[*maybeCut](err)
-		// No driver reports a connection that is cut in a statement as io.EOF.
-		ownEOF := cut != nil && cut.disproved || errors.Is(body.err, io.EOF)
-		if e, ok := err.(*maybeCut); ok {
-			err = e.error
-		}
+		ownEOF, err := readAnswer(err, body.err)
 		return attempt[T]{err: beforeCommit(err, body.err), ownEOF: ownEOF}
 	case err == nil:
 		return attempt[T]{value: body.value}
@@ -60,12 +57,16 @@ func transact[X, T any](callCtx, ctx context.Context, tx Transactor[X], fn func(
 	case provesRollback(err):
 		return attempt[T]{err: err}
 	}
-	return attempt[T]{err: adapter.Explain(errCommitUnknown, err), commitLost: true}
+	return unknownCommit[T](err)
 }
 
-// idempotent returns a, for a transaction that does no harm if it commits twice.
-func (a attempt[T]) idempotent() attempt[T] {
-	if a.commitLost {
+func unknownCommit[T any](err error) attempt[T] {
+	return attempt[T]{err: step.Explain(errCommitUnknown, err), lostCommit: err}
+}
+
+// harmlessTwice settles a transaction that does no harm if it commits twice.
+func harmlessTwice[T any](_ context.Context, a attempt[T]) attempt[T] {
+	if a.lostCommit != nil {
 		a.err = retry.Idempotent(a.err)
 	}
 	return a
@@ -86,7 +87,7 @@ func beforeCommit(err, bodyErr error) error {
 	case err == nil && bodyErr == nil:
 		return errNeverCalled
 	case err == nil:
-		return adapter.Explain(errSwallowed, bodyErr)
+		return step.Explain(errSwallowed, bodyErr)
 	case bodyErr != nil && reflect.ValueOf(bodyErr).Comparable() && !errors.Is(err, bodyErr):
 		return errors.Join(bodyErr, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 
@@ -25,8 +26,13 @@ func newClaim[X any](l *Ledger[X], tx X, d digests) claim[X] {
 	return claim[X]{l, tx, d, token}
 }
 
-// An entry is a row of the ledger.
-type entry struct{ request, token, result []byte }
+// An entry is what a claim has found.
+type entry struct {
+	ours        bool // the key was free
+	hasStandbys bool // the database is a PostgreSQL with synchronous standbys
+
+	request, token, result []byte // of the key's row, unless it is ours
+}
 
 // claimTries is how often a key may vanish between the claim and the read. Purge
 // can do that once, and again only to a key that has expired in the meantime.
@@ -34,38 +40,68 @@ const claimTries = 10
 
 var errUnreadable = errors.New("retrysql: the key is taken, but its row cannot be read")
 
-// take returns the key's entry if it has been committed, or nil if the key is now ours.
-func (c claim[X]) take(ctx context.Context) (*entry, error) {
+// take claims the key, or reads the row of the transaction that has committed it.
+func (c claim[X]) take(ctx context.Context) (e entry, err error) {
 	l := c.ledger
 	for range claimTries {
-		ours, err := scan(l.queryRow(c.tx, ctx, l.sql.claim, c.key, c.request, c.token, l.keep), new(bool))
-		if ours || err != nil {
-			return nil, err
+		e.ours, err = scan(c.query(ctx, l.sql.claim, c.key, c.request, c.token, l.keep), &e.hasStandbys)
+		if e.ours || err != nil {
+			return e, err
 		}
-		var e entry
-		found, err := scan(l.queryRow(c.tx, ctx, l.sql.read, c.key), &e.request, &e.token, &e.result)
-		if err != nil || bytes.Equal(e.token, c.token) {
-			return nil, err
-		}
-		if found {
-			return &e, nil
+		found, err := c.read(ctx, &e)
+		if found || err != nil {
+			e.ours = bytes.Equal(e.token, c.token)
+			return e, err
 		}
 	}
-	return nil, errUnreadable
+	return e, errUnreadable
 }
 
-var errClaimLost = fmt.Errorf("retrysql: %w: the transaction ended inside fn, so its later statements may have committed without the key", retry.ErrOutcomeUnknown)
+func (c claim[X]) read(ctx context.Context, e *entry) (found bool, err error) {
+	sql := &c.ledger.sql
+	row := c.query(ctx, sql.read, c.key)
+	if !sql.readsBase64 {
+		return scan(row, &e.request, &e.token, &e.result)
+	}
+	var texts [3]*string
+	found, err = scan(row, &texts[0], &texts[1], &texts[2], &e.hasStandbys)
+	for i, column := range []*[]byte{&e.request, &e.token, &e.result} {
+		if err == nil && texts[i] != nil {
+			*column, err = base64.StdEncoding.DecodeString(*texts[i])
+		}
+	}
+	return found, err
+}
+
+// makeCommitWait has the transaction write, so that its COMMIT waits for the
+// standbys. They then have all that was committed before it.
+func (c claim[X]) makeCommitWait(ctx context.Context) error {
+	_, err := scan(c.query(ctx, c.ledger.sql.lock, c.key), new(bool))
+	return err
+}
+
+var errClaimLost = fmt.Errorf("retrysql: %w: the transaction ended inside fn, "+
+	"so its later statements may have committed without the key", retry.ErrOutcomeUnknown)
 
 // store adds the result to our row, and starts its time to expiry again.
 func (c claim[X]) store(ctx context.Context, result []byte) error {
 	l := c.ledger
-	var stored bool
-	found, err := scan(l.queryRow(c.tx, ctx, l.sql.store, result, l.keep, c.key, c.request, c.token), &stored)
-	if err == nil && !found {
-		_, err = scan(l.queryRow(c.tx, ctx, l.sql.stored, c.key, c.token), &stored)
-	}
+	stored, err := scanEither[bool](
+		c.query(ctx, l.sql.store, result, l.keep, c.key, c.request, c.token),
+		func() row { return c.query(ctx, l.sql.stored, c.key, c.token) },
+	)
 	if err == nil && !stored {
 		return errClaimLost
 	}
 	return err
+}
+
+// query runs a statement in the claim's transaction.
+func (c claim[X]) query(ctx context.Context, statement string, args ...any) row {
+	for i, arg := range args {
+		if binary, ok := arg.([]byte); ok && c.ledger.sql.takesBase64 {
+			args[i] = base64.StdEncoding.EncodeToString(binary)
+		}
+	}
+	return c.ledger.queryRow(c.tx, ctx, statement, args...)
 }

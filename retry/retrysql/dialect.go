@@ -1,6 +1,7 @@
 package retrysql
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ type Dialect int
 // The dialects.
 const (
 	Postgres Dialect = iota + 1
-	MySQL            // and MariaDB
+	MySQL            // 8.0 or later, and MariaDB 10.6 or later
 	SQLite           // 3.35 or later
 )
 
@@ -26,14 +27,20 @@ func (d Dialect) Schema() []string { return slices.Clone(dialects[d].schema) }
 type statements struct {
 	schema []string
 
+	// Bytes travel as base64 where a connection's settings could change them: MySQL
+	// converts parameters to the connection's character set, and PostgreSQL has two
+	// formats for a bytea, of which pgx reads one.
+	takesBase64, readsBase64 bool
+
 	// claim takes the key, the request, the claim and the keep. It waits for a
-	// transaction that holds the key. If it gives a row, the key is ours; if not,
-	// read says whose it is.
+	// transaction that holds the key. If it gives a row, the key is ours, and the row
+	// says whether there are synchronous standbys. If not, read says whose it is.
 	claim string
 
 	// read takes the key, and gives the request, the claim and the result. It must
-	// see the row that claim ran into.
-	read string
+	// see the row that claim ran into. PostgreSQL's also says whether there are
+	// synchronous standbys, and lock, which takes the key, makes COMMIT wait for them.
+	read, lock string
 
 	// store takes the result, the keep, the key, the request and the claim. It gives
 	// true if the claim still stood. If it gives no row, stored says so, which takes
@@ -46,15 +53,20 @@ type statements struct {
 }
 
 const (
-	purgeRows  = 1000
-	purgeLimit = " LIMIT 1000"
+	purgeRows = 1000
 
 	probe = "SELECT 1 FROM retrykit_keys WHERE 1 = 0"
 
 	createIndex = "CREATE INDEX IF NOT EXISTS retrykit_keys_expires_at ON retrykit_keys (expires_at)"
 
+	hasStandbys = "coalesce(current_setting('synchronous_standby_names', true), '') <> ''"
+
+	mysqlBytes = "FROM_BASE64(CONVERT(? USING ascii))"
+
 	sqliteNow = "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)"
 )
+
+var purgeLimit = fmt.Sprint(" LIMIT ", purgeRows)
 
 var dialects = map[Dialect]statements{
 	Postgres: {
@@ -67,8 +79,11 @@ var dialects = map[Dialect]statements{
 )`, createIndex},
 		claim: `INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at)
 			VALUES ($1, $2, $3, clock_timestamp() + $4::bigint * interval '1 millisecond')
-			ON CONFLICT (key_digest) DO NOTHING RETURNING true`,
-		read: "SELECT request_digest, claim, result FROM retrykit_keys WHERE key_digest = $1",
+			ON CONFLICT (key_digest) DO NOTHING RETURNING ` + hasStandbys,
+		readsBase64: true,
+		read: `SELECT encode(request_digest, 'base64'), encode(claim, 'base64'), encode(result, 'base64'), ` +
+			hasStandbys + ` FROM retrykit_keys WHERE key_digest = $1`,
+		lock: "SELECT true FROM retrykit_keys WHERE key_digest = $1 FOR KEY SHARE",
 		// An UPDATE would read the table, and so under SERIALIZABLE conflict with other keys.
 		store: `INSERT INTO retrykit_keys AS k (key_digest, request_digest, claim, expires_at)
 			VALUES ($3, $4, $5, clock_timestamp() + $2::bigint * interval '1 millisecond')
@@ -76,7 +91,8 @@ var dialects = map[Dialect]statements{
 			WHERE k.claim = excluded.claim RETURNING k.result IS NOT NULL`,
 		stored: "SELECT true FROM retrykit_keys WHERE key_digest = $1 AND claim = $2",
 		purge: `WITH deleted AS (DELETE FROM retrykit_keys WHERE key_digest = ANY (ARRAY(
-			SELECT key_digest FROM retrykit_keys WHERE expires_at < now() ORDER BY expires_at` + purgeLimit + ` FOR UPDATE SKIP LOCKED
+			SELECT key_digest FROM retrykit_keys WHERE expires_at < now()
+			ORDER BY expires_at` + purgeLimit + ` FOR UPDATE SKIP LOCKED
 			)) RETURNING 1) SELECT count(*) FROM deleted`,
 	},
 	MySQL: {
@@ -88,15 +104,22 @@ var dialects = map[Dialect]statements{
 	expires_at     DATETIME(6) NOT NULL,
 	INDEX retrykit_keys_expires_at (expires_at)
 ) ENGINE = InnoDB`},
+		takesBase64: true,
 		claim: `INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at)
-			VALUES (?, ?, ?, UTC_TIMESTAMP(6) + INTERVAL ? * 1000 MICROSECOND)
+			VALUES (` + mysqlBytes + `, ` + mysqlBytes + `, ` + mysqlBytes + `,
+			UTC_TIMESTAMP(6) + INTERVAL ? * 1000 MICROSECOND)
 			ON DUPLICATE KEY UPDATE key_digest = key_digest`,
 		// Under REPEATABLE READ, a plain SELECT could miss a row that was committed during the wait.
-		read: "SELECT request_digest, claim, result FROM retrykit_keys WHERE key_digest = ? FOR UPDATE",
-		store: `UPDATE retrykit_keys SET result = ?, expires_at = UTC_TIMESTAMP(6) + INTERVAL ? * 1000 MICROSECOND
-			WHERE key_digest = ? AND request_digest = ? AND claim = ?`,
-		stored: "SELECT true FROM retrykit_keys WHERE key_digest = ? AND claim = ?",
-		purge:  "DELETE FROM retrykit_keys WHERE expires_at < UTC_TIMESTAMP(6) ORDER BY expires_at" + purgeLimit,
+		read: "SELECT request_digest, claim, result FROM retrykit_keys WHERE key_digest = " + mysqlBytes + " FOR UPDATE",
+		store: `UPDATE retrykit_keys SET result = ` + mysqlBytes + `,
+			expires_at = UTC_TIMESTAMP(6) + INTERVAL ? * 1000 MICROSECOND
+			WHERE key_digest = ` + mysqlBytes + ` AND request_digest = ` + mysqlBytes + ` AND claim = ` + mysqlBytes,
+		stored: "SELECT true FROM retrykit_keys WHERE key_digest = " + mysqlBytes + " AND claim = " + mysqlBytes,
+		// Left to itself, the optimizer scans and locks the whole table when much of it has expired.
+		purge: `DELETE k FROM (
+			SELECT key_digest FROM retrykit_keys FORCE INDEX (retrykit_keys_expires_at)
+			WHERE expires_at < UTC_TIMESTAMP(6) ORDER BY expires_at` + purgeLimit + ` FOR UPDATE SKIP LOCKED
+			) AS expired STRAIGHT_JOIN retrykit_keys AS k FORCE INDEX (PRIMARY) ON k.key_digest = expired.key_digest`,
 		purged: "SELECT ROW_COUNT()",
 	},
 	SQLite: {
@@ -108,7 +131,7 @@ var dialects = map[Dialect]statements{
 	expires_at     INTEGER NOT NULL
 )`, createIndex},
 		claim: `INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at) VALUES (?, ?, ?, ` + sqliteNow + ` + ?)
-			ON CONFLICT (key_digest) DO NOTHING RETURNING true`,
+			ON CONFLICT (key_digest) DO NOTHING RETURNING false`,
 		read: "SELECT request_digest, claim, result FROM retrykit_keys WHERE key_digest = ?",
 		store: `UPDATE retrykit_keys SET result = ?, expires_at = ` + sqliteNow + ` + ?
 			WHERE key_digest = ? AND request_digest = ? AND claim = ? RETURNING true`,
@@ -122,7 +145,9 @@ var dialects = map[Dialect]statements{
 var missingTable = retry.Any(
 	retry.Code(stateError.SQLState, "42P01"), // undefined_table
 	retry.Code(mysqlNumber, 1146),            // ER_NO_SUCH_TABLE
-	retry.Where(func(e error) bool { return sqlitePrimaryCode(e) != 0 && strings.Contains(e.Error(), "no such table") }), // under several codes
+	retry.Where(func(e error) bool { // under several codes
+		return sqlitePrimaryCode(e) != 0 && strings.Contains(e.Error(), "no such table")
+	}),
 )
 
 // createdByAnother matches what the slower of two that create one table may be told.

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"strings"
+
+	"github.com/retrykit/retrykit/internal/adapter"
 )
 
 // Key names one piece of work for [Once]. Two keys are equal if their Owner,
@@ -18,7 +20,7 @@ type Key struct {
 }
 
 var (
-	// ErrNoKey says that a key's ID is blank. It is the caller's mistake, an HTTP 400.
+	// ErrNoKey says that a key's ID is blank, or only "" in quotes. It is the caller's mistake, an HTTP 400.
 	ErrNoKey = errors.New("retrysql: the idempotency key is blank")
 
 	// ErrKeyReused says that the key has been committed with another Request. It is
@@ -32,7 +34,7 @@ func (k Key) validate() error {
 		return errors.New("retrysql: Key.Owner is blank: name the user or the tenant whose key it is")
 	case isBlank(k.Operation):
 		return errors.New("retrysql: Key.Operation is blank: name what the key is for")
-	case isBlank(k.ID):
+	case adapter.IsBlankKey(k.ID):
 		return ErrNoKey
 	}
 	return nil

@@ -14,10 +14,15 @@ import (
 // table retrykit_keys. Any number of goroutines and processes may share the table,
 // and so may ledgers that keep their keys for different times.
 type Ledger[X any] struct {
-	sql      statements
-	keep     int64 // in milliseconds, rounded up
+	table
 	tx       Transactor[X]
 	queryRow func(X, context.Context, string, ...any) row
+}
+
+// A table is the part of a ledger that does not depend on its client.
+type table struct {
+	sql  statements
+	keep int64 // in milliseconds, rounded up
 }
 
 type row = interface{ Scan(dest ...any) error }
@@ -26,9 +31,8 @@ type row = interface{ Scan(dest ...any) error }
 // no database, and panics on a nil function, an unknown dialect or a keep of 0 or less.
 //
 // queryRow is (*sql.Tx).QueryRowContext, (*sqlx.Tx).QueryRowContext or
-// pgx.Tx.QueryRow, of pgx v5.7 or later. For GORM it is a function that calls
-// tx.Statement.ConnPool.QueryRowContext, since GORM's Raw would expand a []byte.
-// Under its PrepareStmt, use the Tx inside that ConnPool, whose own row panics after an error.
+// pgx.Tx.QueryRow, of pgx v5.7 or later. For GORM, whose Raw would expand a
+// []byte, it is a function that calls QueryRowContext on the *sql.Tx beneath.
 func NewLedger[X any, R interface{ Scan(dest ...any) error }](d Dialect, keep time.Duration, tx Transactor[X],
 	queryRow func(tx X, ctx context.Context, query string, args ...any) R,
 ) *Ledger[X] {
@@ -42,8 +46,10 @@ func NewLedger[X any, R interface{ Scan(dest ...any) error }](d Dialect, keep ti
 		panic(fmt.Sprintf("retrysql: NewLedger: keep is %v, want more than 0", keep))
 	}
 	return &Ledger[X]{
-		sql: statements, keep: (keep - 1).Milliseconds() + 1, tx: tx,
-		queryRow: func(x X, ctx context.Context, query string, args ...any) row { return queryRow(x, ctx, query, args...) },
+		table: table{sql: statements, keep: (keep - 1).Milliseconds() + 1}, tx: tx,
+		queryRow: func(x X, ctx context.Context, query string, args ...any) row {
+			return queryRow(x, ctx, query, args...)
+		},
 	}
 }
 
@@ -66,28 +72,35 @@ func (l *Ledger[X]) execute(ctx context.Context, retries retry.Matcher, statemen
 			}
 		}
 		return none, nil
-	}, attempt[struct{}].idempotent)
+	}, harmlessTwice)
 	return err
 }
 
 // Purge deletes the keys that have expired by the database's clock, 1,000 in each
 // transaction. A key replays until it is purged, and after that its work runs
-// again. Call Purge now and then, from any number of processes.
+// again. Call Purge now and then, from any number of processes. It skips a key
+// that is in use, so a slow call of [Once] holds up neither it nor any other call.
 //
 // deleted counts the rows that it knows to be gone, even beside an error.
 func (l *Ledger[X]) Purge(ctx context.Context) (deleted int, err error) {
 	for n := purgeRows; n == purgeRows && err == nil; deleted += n {
-		n, err = repeat(ctx, &retry.Policy{}, l.tx, l.purgeSome, attempt[int].idempotent)
+		n, err = repeat(ctx, &retry.Policy{}, l.tx, l.purgeSome, harmlessTwice)
 	}
 	return deleted, err
 }
 
 func (l *Ledger[X]) purgeSome(ctx context.Context, x X) (deleted int, err error) {
-	found, err := scan(l.queryRow(x, ctx, l.sql.purge), &deleted)
+	return scanEither[int](l.queryRow(x, ctx, l.sql.purge), func() row { return l.queryRow(x, ctx, l.sql.purged) })
+}
+
+// scanEither reads the value that a statement gives. If it gives none, as where
+// there is no RETURNING, it reads that of the follow-up.
+func scanEither[V any](first row, followUp func() row) (v V, _ error) {
+	found, err := scan(first, &v)
 	if err == nil && !found {
-		_, err = scan(l.queryRow(x, ctx, l.sql.purged), &deleted)
+		_, err = scan(followUp(), &v)
 	}
-	return deleted, err
+	return v, err
 }
 
 // scan reads the row that a statement on the ledger's table may have given.

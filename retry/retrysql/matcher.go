@@ -40,7 +40,9 @@ func Conflict(err error) bool { return conflict(err) }
 // sent. Anywhere else, a lost connection may hide a write that was applied.
 func Transient(err error) bool { return transient(err) }
 
-var conflict = adapter.Known(
+var conflict = adapter.Known(hasConflictCode)
+
+var hasConflictCode = retry.Any(
 	// Not all of class 40: 40003 is an unknown outcome.
 	retry.Code(stateError.SQLState,
 		"40001", // serialization_failure
@@ -134,7 +136,8 @@ var bouncerRefused = bouncerSays("authentication failed", "no such user", "no su
 // troubles, and PostgreSQL sends it for a client's mistakes.
 func bouncerSays(phrases ...string) retry.Matcher {
 	return retry.Where(func(e stateError) bool {
-		return e.SQLState() == "08P01" && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(e.Error(), phrase) })
+		says := func(phrase string) bool { return strings.Contains(e.Error(), phrase) }
+		return e.SQLState() == "08P01" && slices.ContainsFunc(phrases, says)
 	})
 }
 
@@ -153,5 +156,15 @@ var provesRollback = adapter.Known(
 		"pq: could not complete operation in a failed transaction", // pq.ErrInFailedTransaction
 	),
 )
+
+// isVerdict matches an error of COMMIT that is the database's own refusal, such as
+// a deferred trigger's, and so would come again.
+var isVerdict = retry.All(retry.Not(transient), retry.Where(func(e stateError) bool {
+	return !slices.ContainsFunc(troubleClasses, func(class string) bool { return strings.HasPrefix(e.SQLState(), class) })
+}))
+
+// troubleClasses are the SQLSTATE classes that say nothing of the transaction's
+// work: connection, rollback, resources, operator, system and internal.
+var troubleClasses = []string{"08", "40", "53", "57", "58", "XX"}
 
 const integrityClass = "23"

@@ -3,9 +3,9 @@ package retrysql
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 
+	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -18,86 +18,129 @@ import (
 // transaction holds the key, Once waits for it. Some isolation levels end that wait
 // with a [Conflict], so a policy's own If should match those. A COMMIT whose
 // outcome is unknown is retried, as under [retry.Idempotent]: the next attempt
-// finds the key, or does the work. An unknown outcome in fn's own error is final.
+// finds the key, or does the work. If the database had refused that COMMIT, as a
+// deferred trigger does, a free key settles the doubt, and the error is the
+// database's. An unknown outcome in fn's own error is final.
 //
 // Only a success is stored: fn's error or panic leaves the key free. To remember a
 // refusal, return it as a value. No error shows that the work was not done, since a
 // duplicate may yet commit it, so call again with the same key.
 //
-// The result is stored as JSON. The first caller too gets what was decoded from
-// that, so a replay never differs from the first answer, and a field that JSON
-// leaves out is lost to both. A result that does not encode and decode, or is over
-// 4 MiB, is a final error, and nothing is committed. If a key was committed with a
-// result that no longer decodes, or with none because fn committed by itself, the
-// error matches [retry.ErrOutcomeUnknown].
+// The result is stored as JSON, and the first caller too gets what was decoded from
+// that. If it differs from what fn returned, as an unexported field or an int64 in
+// an any does, or if it is over 4 MiB, nothing is committed and the final error
+// names the field. A field tagged json:"-" is left out, nil and empty are the same,
+// and a type that marshals itself is trusted.
 //
-// A blank ID is [ErrNoKey], and a blank Owner or Operation another error. None of
-// them begins a transaction.
+// The result's type may gain fields or lose them. If an object of a stored result
+// has both lost a key and gained one, a field may have been renamed, and the error
+// matches [retry.ErrOutcomeUnknown]. So it does if the result no longer decodes, or
+// if there is none because fn committed by itself.
+//
+// Where PostgreSQL has synchronous standbys, Once succeeds only when a COMMIT of its
+// own has waited for them, in a replay too.
+//
+// A blank ID is [ErrNoKey], and a blank Owner or Operation another error. So is a
+// key that a Once further out holds. None of them begins a transaction.
 func Once[X, T any](ctx context.Context, p retry.Policy, l *Ledger[X], key Key,
 	fn func(context.Context, X) (T, error),
 ) (zero T, _ error) {
 	if err := key.validate(); err != nil {
 		return zero, err
 	}
-	digests := key.digests()
-	var replay *T // the stored result, once it has been read
-	body := func(ctx context.Context, x X) (T, error) {
-		claim := newClaim(l, x, digests)
-		committed, err := claim.take(ctx)
-		if err != nil {
-			return zero, err
-		}
-		if committed == nil {
-			return work(ctx, claim, fn)
-		}
-		v, err := recall[T](committed, digests)
-		if err == nil {
-			replay = &v
-		}
-		return v, err
+	o := &once[X, T]{ledger: l, digests: key.digests(), fn: fn}
+	if outer := holderOf(ctx, o.digests); outer != nil && outer.ledger == &l.table {
+		return zero, errHeldAbove
 	}
-	return repeat(ctx, &p, l.tx, body, func(a attempt[T]) attempt[T] {
-		if replay != nil { // which is true however this transaction has ended
-			return attempt[T]{value: *replay}
-		}
-		return a.idempotent()
-	})
+	return repeat(ctx, &p, l.tx, o.body, o.settle)
 }
 
-const maxResultBytes = 4 << 20
+// A once is a call of Once, through all its attempts.
+type once[X, T any] struct {
+	ledger  *Ledger[X]
+	digests digests
+	fn      func(context.Context, X) (T, error)
 
-// work runs fn under a claim that is ours, and stores its result.
-func work[X, T any](ctx context.Context, c claim[X], fn func(context.Context, X) (T, error)) (decoded T, _ error) {
-	v, err := fn(ctx, c.tx)
-	if err != nil {
-		return decoded, err
-	}
-	result, err := json.Marshal(&v) // a pointer, so that a MarshalJSON on either receiver is used
+	verdict error // the error of the last COMMIT, if the database seems to have refused it
+
+	// Of the latest attempt.
+	replay      *T   // the stored result, if it has been read and no standby is waited for
+	hasStandbys bool // COMMIT waits for them
+	settled     bool // the key is free, so verdict's COMMIT has not committed
+}
+
+func (o *once[X, T]) body(ctx context.Context, x X) (zero T, _ error) {
+	claim := newClaim(o.ledger, x, o.digests)
+	found, err := claim.takeUnlessHeldAbove(ctx)
+	o.hasStandbys = found.hasStandbys
 	switch {
 	case err != nil:
-	case len(result) > maxResultBytes:
-		err = fmt.Errorf("its JSON has %d bytes, and the limit is 4 MiB", len(result))
-	default:
-		err = json.Unmarshal(result, &decoded)
+		return zero, err
+	case !found.ours:
+		return o.recall(ctx, claim, found)
+	case o.verdict != nil:
+		o.settled = true
+		return zero, o.verdict
 	}
-	if err != nil {
-		return decoded, retry.Permanent(fmt.Errorf("retrysql: the result, a %T, cannot be stored: %w", v, err))
-	}
-	return decoded, c.store(ctx, result)
+	return o.work(ctx, claim)
 }
 
-var errNoResult = fmt.Errorf("retrysql: %w: the key was committed without a result, as happens if fn commits by itself", retry.ErrOutcomeUnknown)
+// work runs fn under a claim that is ours, and stores its result.
+func (o *once[X, T]) work(ctx context.Context, c claim[X]) (zero T, _ error) {
+	holding, release := hold(ctx, &o.ledger.table, o.digests)
+	defer release()
+	v, err := o.fn(holding, c.tx)
+	if err != nil {
+		return zero, err
+	}
+	stored, decoded, err := encodeResult(v)
+	if err != nil {
+		return zero, retry.Permanent(fmt.Errorf("retrysql: the result, a %T, cannot be stored: %w", v, err))
+	}
+	return decoded, c.store(ctx, stored)
+}
+
+var errNoResult = fmt.Errorf("retrysql: %w: the key was committed without a result, "+
+	"as happens if fn commits by itself", retry.ErrOutcomeUnknown)
 
 // recall returns the result of a key that has been committed.
-func recall[T any](committed *entry, asked digests) (v T, _ error) {
+func (o *once[X, T]) recall(ctx context.Context, c claim[X], committed entry) (zero T, _ error) {
 	switch {
-	case !bytes.Equal(committed.request, asked.request):
-		return v, retry.Permanent(ErrKeyReused)
+	case !bytes.Equal(committed.request, o.digests.request):
+		return zero, retry.Permanent(ErrKeyReused)
 	case committed.result == nil:
-		return v, errNoResult
+		return zero, errNoResult
 	}
-	if err := json.Unmarshal(committed.result, &v); err != nil {
-		return v, fmt.Errorf("retrysql: %w: the key was committed, but its result no longer decodes as a %T: %w", retry.ErrOutcomeUnknown, v, err)
+	v, err := decodeResult[T](committed.result)
+	if err != nil {
+		return zero, fmt.Errorf("retrysql: %w: the key was committed, but its result no longer decodes as a %T: %w",
+			retry.ErrOutcomeUnknown, v, err)
 	}
+	if committed.hasStandbys {
+		return v, c.makeCommitWait(ctx)
+	}
+	o.replay = &v
 	return v, nil
+}
+
+// settle says what came of an attempt under ctx, now that its transaction has ended.
+func (o *once[X, T]) settle(ctx context.Context, a attempt[T]) attempt[T] {
+	if o.replay != nil { // which is true however this transaction has ended
+		return attempt[T]{value: *o.replay}
+	}
+	if a.err == nil && o.hasStandbys {
+		// lib/pq's cancel ends the wait for the standbys, and COMMIT then reports success.
+		if ended := ctxend.Err(ctx); ended != nil {
+			a = unknownCommit[T](ended)
+		}
+	}
+	if o.settled {
+		a.settled = true
+		o.settled = false
+		o.verdict = nil
+	}
+	if isVerdict(a.lostCommit) {
+		o.verdict = a.lostCommit
+	}
+	return harmlessTwice(ctx, a)
 }

@@ -3,18 +3,21 @@ package retrysql
 import (
 	"context"
 	"database/sql"
+	"sync/atomic"
+
+	"github.com/retrykit/retrykit/internal/ctxend"
 )
 
 // Transactor begins a transaction and calls body once. It commits if body
 // returned nil, and otherwise rolls back and returns body's error. It also rolls
 // back if body panics.
 //
-// [Tx] makes one for database/sql and sqlx. pgx.BeginTxFunc and GORM's
-// Transaction each fit in one line.
+// [Tx] makes one for database/sql and sqlx, and pgx.BeginTxFunc fits in one line.
 type Transactor[X any] func(ctx context.Context, body func(X) error) error
 
 // Tx returns the [Transactor] for database/sql: begin is db.BeginTx,
-// conn.BeginTx or sqlx's db.BeginTxx. opts may be nil.
+// conn.BeginTx or sqlx's db.BeginTxx. opts may be nil. It does not wait for a
+// rollback past the end of the context.
 func Tx[X interface {
 	Commit() error
 	Rollback() error
@@ -22,29 +25,39 @@ func Tx[X interface {
 	if begin == nil {
 		panic("retrysql: Tx: nil function")
 	}
-	return func(ctx context.Context, body func(X) error) error {
+	return func(ctx context.Context, body func(X) error) (err error) {
 		tx, err := begin(ctx, opts)
 		if err != nil {
 			return err
 		}
-		// A failed rollback commits nothing, and must not hide body's error.
-		defer func() { _ = tx.Rollback() }()
-		if err := body(tx); err != nil {
-			if e, ok := err.(*maybeCut); ok {
-				e.disproved = tx.Rollback() == nil
+		committed := false
+		defer func() {
+			// A failed rollback commits nothing, and must not hide body's error.
+			if !committed && rollBack(ctx, tx.Rollback) {
+				noteRollback(err)
 			}
+		}()
+		if err := body(tx); err != nil {
 			return err
 		}
-		return tx.Commit()
+		err = tx.Commit()
+		committed = err == nil
+		return err
 	}
 }
 
-// A maybeCut is a body's error that holds io.ErrUnexpectedEOF, on its way through
-// the Transactor. A decoder gives that for a truncated column, and pgx for a cut
-// connection. A rollback that succeeds shows that the connection is whole.
-type maybeCut struct {
-	error
-	disproved bool
+// rollBack reports whether rollback has succeeded. It waits no longer than ctx
+// lasts, since lib/pq and go-sql-driver/mysql would wait for a stalled network.
+func rollBack(ctx context.Context, rollback func() error) bool {
+	if ctx.Done() == nil {
+		return rollback() == nil
+	}
+	var succeeded atomic.Bool
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		succeeded.Store(rollback() == nil)
+	}()
+	ctxend.Await(ctx, done, 0)
+	return succeeded.Load()
 }
-
-func (e *maybeCut) Unwrap() error { return e.error }

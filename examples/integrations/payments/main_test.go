@@ -67,3 +67,15 @@ func TestTheHandlersAnswers(t *testing.T) {
 		testutil.Equal(t, "status and charges", []int{w.Code, charges()}, []int{tc.status, tc.charges})
 	}
 }
+
+func TestThePathAndTheQueryArePartOfTheRequest(t *testing.T) {
+	s, _ := testShop(t)
+	var statuses []int
+	for _, target := range []string{"/orders/1/pay", "/orders/1/pay", "/orders/2/pay", "/orders/1/pay?in=EUR"} {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, target, strings.NewReader("amount=5"))
+		r.Header.Set("Idempotency-Key", "1")
+		s.pay(w, r)
+		statuses = append(statuses, w.Code)
+	}
+	testutil.Equal(t, "statuses", statuses, []int{200, 200, 422, 422})
+}

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -39,7 +40,8 @@ func (s *shop) pay(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	key := retrysql.Key{Owner: user(r), Operation: "pay", ID: r.Header.Get("Idempotency-Key"), Request: body}
+	request := fmt.Appendf(nil, "%s %s\n%s", r.Method, r.URL.RequestURI(), body)
+	key := retrysql.Key{Owner: user(r), Operation: "pay", ID: r.Header.Get("Idempotency-Key"), Request: request}
 	paid, err := retrysql.Once(r.Context(), retry.Policy{}, s.ledger, key, func(ctx context.Context, tx *sql.Tx) (receipt, error) {
 		return charge(ctx, tx, amount)
 	})

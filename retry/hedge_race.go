@@ -50,30 +50,40 @@ type runner[T any] struct {
 // runRace makes the attempt that c has started, under ctx. It sets c.last, and
 // returns the value of the copy that decided it.
 func runRace[T any](ctx context.Context, c *call, run func(context.Context, int) (T, error)) T {
-	r := &race[T]{classifier: c.classifier, hedge: c.hedge, n: c.attempt + c.hedges, ctx: ctx, began: time.Now(), run: run}
+	r := &race[T]{
+		classifier: c.classifier, hedge: c.hedge, n: c.attempt + c.hedges,
+		ctx: ctx, began: time.Now(), run: run,
+	}
 	defer r.cancel(firstLane, nil)
 	defer r.cancel(extraLane, nil)
 	var first runner[T]
 	r.runBoth(&first)
-
-	decider, other := &first, r.extra
-	if extra := r.extra; extra != nil {
-		if extra.panicked != nil {
-			c.logPanic(extra.panicked, extra.stack)
-			panic(extra.panicked)
-		}
-		if extra.crashed {
-			runtime.Goexit()
-		}
-		c.hedges++
-		if r.decider == extraLane {
-			decider, other = extra, &first
-		}
-		decider.outcome.marks.doubt = max(decider.outcome.marks.doubt, other.outcome.marks.doubt)
-		if !r.won {
-			decider.outcome.inherit(&other.outcome)
-		}
+	if r.extra == nil {
+		c.last = first.outcome
+		return first.value
 	}
+
+	if r.extra.panicked != nil {
+		c.logPanic(r.extra.panicked, r.extra.stack)
+		panic(r.extra.panicked)
+	}
+	if r.extra.crashed {
+		runtime.Goexit()
+	}
+	c.hedges++
+	decider := &first
+	other := r.extra
+	if r.decider == extraLane {
+		decider, other = other, decider
+	}
+	if other.outcome.endsTransaction { // which undoes whatever the winner did
+		decider, other = other, decider
+	}
+	decider.outcome.marks.doubt = max(decider.outcome.marks.doubt, other.outcome.marks.doubt)
+	if !r.won {
+		decider.outcome.inherit(&other.outcome)
+	}
+	drop(other.value)
 	c.last = decider.outcome
 	return decider.value
 }
@@ -82,9 +92,13 @@ func runRace[T any](ctx context.Context, c *call, run func(context.Context, int)
 func (o *outcome) inherit(earlier *outcome) {
 	o.inheritsWait = earlier.marks.wait > o.marks.wait
 	o.marks.wait = max(o.marks.wait, earlier.marks.wait)
-	o.marks.progress = o.marks.progress || earlier.marks.progress
-	o.alreadyRetried = o.alreadyRetried || earlier.alreadyRetried
-	o.final = o.final || earlier.vetoed && o.reason == nil
+	o.marks.facts |= earlier.marks.facts & madeProgress
+	if earlier.alreadyRetried {
+		o.alreadyRetried = true
+	}
+	if earlier.vetoed && o.reason == nil { // a context that has ended comes first
+		o.final = true
+	}
 	if o.final && o.inheritsWait { // there will be no *Error to carry it
 		o.err = After(o.marks.wait, o.err)
 	}
@@ -151,11 +165,18 @@ func (r *race[T]) runOne(ctx context.Context, this *runner[T], in lane) {
 	var err error
 	this.value, err = r.run(ctx, r.n+int(in))
 	if err == nil || r.stillOpen() {
-		r.classifier.classify(&this.outcome, err, nil)
-	} else { // a loser's error is not for If to see, but its doubt counts
-		this.outcome.marks = readMarks(err)
+		r.classifier.classify(&this.outcome, closing(this.value, err), nil)
+	} else {
+		r.classifier.classifyLoser(&this.outcome, err)
 	}
 	this.crashed = false
+}
+
+// classifyLoser does not show err to If, but a loser's doubt or conflict counts.
+func (c *classifier) classifyLoser(o *outcome, err error) {
+	o.read(err)
+	o.endsTransaction = !o.marks.facts.has(isNil) && step.EndsTransaction(c.ctx, o.err)
+	o.final = true
 }
 
 // stillOpen notes that a copy has returned, so that no copy starts while If runs.
@@ -175,7 +196,8 @@ func (r *race[T]) finish(this *runner[T], in lane) {
 	if r.won {
 		return
 	}
-	r.decider, r.won = in, this.outcome.isAnswer()
+	r.decider = in
+	r.won = this.outcome.isAnswer()
 	switch {
 	case r.won || this.crashed:
 		r.cancel(1-in, nil)

@@ -3,20 +3,24 @@ package retry
 import (
 	"errors"
 	"io"
+
+	"github.com/retrykit/retrykit/internal/errtree"
 )
 
 // withoutEOF returns a reader's failure with io.ErrUnexpectedEOF in the place of
 // any io.EOF in its tree, which a read loop would take for the end.
 func withoutEOF(err error) error {
-	if !errors.Is(err, io.EOF) {
+	if readMarks(err).facts.has(isNil) || !errors.Is(err, io.EOF) {
 		return err
 	}
-	gaveUp, ok := err.(*Error)
+	given, ok := err.(*Error)
 	if !ok {
 		return &earlyEOF{err}
 	}
-	e := *gaveUp // it may be an inner loop's
-	e.Last, e.Reason, e.cause, e.previous = withoutEOF(e.Last), withoutEOF(e.Reason), withoutEOF(e.cause), withoutEOF(e.previous)
+	e := *given // it may be an inner loop's
+	for _, part := range []*error{&e.Last, &e.Reason, &e.cause, &e.previous} {
+		*part = withoutEOF(*part)
+	}
 	return &e
 }
 
@@ -25,8 +29,8 @@ type earlyEOF struct{ err error }
 
 func (e *earlyEOF) Error() string      { return "the source failed before its end: " + e.err.Error() }
 func (e *earlyEOF) As(target any) bool { return errors.As(e.err, target) }
-func (e *earlyEOF) Timeout() bool      { return isTimeout(e.err) }
+func (e *earlyEOF) Timeout() bool      { return errtree.IsTimeout(e.err) }
 
 func (e *earlyEOF) Is(target error) bool {
-	return target == io.ErrUnexpectedEOF || target != io.EOF && errors.Is(e.err, target)
+	return target == io.ErrUnexpectedEOF || (target != io.EOF && errors.Is(e.err, target))
 }

@@ -1,24 +1,34 @@
 package retry
 
-// This file finds marks inside a list of errors that shows its members through an
-// As method and not through Unwrap, as those of hashicorp/go-multierror and
-// Kubernetes do.
+// This file finds marks inside a list of errors that shows its members only through
+// an As method.
+//
+// As stops at its first match, and we need every mark. So we ask it for a *survey,
+// which no error is. On its way through the list, errors.As offers the survey to the
+// As method of each of our marks, which records itself there and answers false.
+// For the list
+//
+//	[Permanent(After(time.Second, a)), Progress(b)]
+//
+// errors.As visits three marks. Permanent reads its own tree, After included, and
+// sets skip to 1. After sees skip, and records nothing, so that the mark above it
+// decides what it means. Progress reads its own tree.
 
 import (
 	"errors"
 	"math"
+
+	"github.com/retrykit/retrykit/internal/errtree"
 )
 
-// readThroughAs reads the marks that list shows only through As. As stops at its
-// first match, so we ask it for a survey, which no error matches, and each mark
-// that it passes on the way reports itself.
-func readThroughAs(list aser) marks {
+// readThroughAs reads the marks that list shows only through As.
+func readThroughAs(list errtree.Aser) marks {
 	if asRepeatsUnwrap(list) {
 		return marks{}
 	}
 	var s survey
 	list.As(&s)
-	var r waitRequester
+	var r errtree.WaitRequester
 	if list.As(&r) && r != nil {
 		s.found.wait = max(s.found.wait, r.RetryAfter())
 	}
@@ -28,7 +38,7 @@ func readThroughAs(list aser) marks {
 // asRepeatsUnwrap reports whether As and Unwrap lead to the same first mark, as in
 // a wrapper that has both. Its marks have been read through Unwrap, and a survey
 // would double the work at each level of a nest.
-func asRepeatsUnwrap(wrapper aser) bool {
+func asRepeatsUnwrap(wrapper errtree.Aser) bool {
 	var unwrapped error
 	switch e := wrapper.(type) {
 	case interface{ Unwrap() error }:
@@ -73,6 +83,7 @@ func report(target any, m reporter) bool {
 	}
 	beneath := survey{skip: math.MaxInt}
 	errors.As(m.marked(), &beneath)
-	s.found, s.skip = s.found.join(readMarks(m)), beneath.seen
+	s.found = s.found.join(readMarks(m))
+	s.skip = beneath.seen
 	return false
 }

@@ -1,0 +1,52 @@
+package retry
+
+// This file closes an *http.Response that the loop drops. It knows the type by its
+// methods and its name, so that a program without net/http does not link it.
+
+import (
+	"io"
+	"net/url"
+	"reflect"
+
+	"github.com/retrykit/retrykit/internal/step"
+)
+
+type response interface {
+	ProtoAtLeast(major, minor int) bool
+	Location() (*url.URL, error)
+}
+
+// closing returns an attempt's error, marked so that a retry closes v if that is a response.
+func closing[T any](v T, err error) error {
+	if err == nil {
+		return nil
+	}
+	if cleanup := cleanupFor(v); cleanup != nil {
+		cleanup.Err = err
+		return cleanup
+	}
+	return err
+}
+
+// drop closes v, if it is a response.
+func drop[T any](v T) {
+	if cleanup := cleanupFor(v); cleanup != nil {
+		cleanup.BeforeRetry()
+	}
+}
+
+// cleanupFor returns nil unless v is a response with a body.
+func cleanupFor[T any](v T) *step.Cleanup {
+	if _, ok := any(v).(response); !ok {
+		return nil
+	}
+	resp := reflect.Indirect(reflect.ValueOf(v))
+	if resp.Kind() != reflect.Struct || resp.Type().PkgPath() != "net/http" {
+		return nil
+	}
+	body, ok := resp.FieldByName("Body").Interface().(io.Closer)
+	if !ok {
+		return nil
+	}
+	return &step.Cleanup{BeforeRetry: func() { _ = body.Close() }}
+}

@@ -1,0 +1,71 @@
+package retrysql_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retrysql"
+)
+
+type deadlock struct{}
+
+func (deadlock) Error() string    { return "deadlock" }
+func (deadlock) SQLState() string { return "40P01" }
+
+// transactionsOf runs body in transactions that do nothing, and counts them.
+func transactionsOf(t *testing.T, body func(context.Context) error) (transactions int, err error) {
+	tx := func(_ context.Context, body func(int) error) error { transactions++; return body(0) }
+	err = retrysql.Run(t.Context(), retry.Policy{}, tx, func(ctx context.Context, _ int) error { return body(ctx) })
+	return transactions, err
+}
+
+func TestALoopInABodyRetriesAllButAConflict(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fn := testutil.Fails(errOther, deadlock{}, errOther)
+		transactions, err := transactionsOf(t, func(ctx context.Context) error { return retry.Run(ctx, retry.Policy{}, fn.Run) })
+		testutil.OK(t, err)
+		testutil.Equal(t, "transactions and calls", []int{transactions, fn.Calls()}, []int{2, 4})
+
+		fn = testutil.Fails(deadlock{})
+		testutil.OK(t, retry.Run(t.Context(), retry.Policy{}, fn.Run)) // outside a body
+	})
+}
+
+func TestTheConflictOfARacesLoserEndsTheTransaction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first := testutil.Fails(deadlock{})
+		first.Takes = time.Minute
+		transactions, err := transactionsOf(t, func(ctx context.Context) error {
+			_, err := retry.Hedged(ctx, retry.Policy{}, &retry.Hedge{After: time.Second}, func(ctx context.Context, n int) (int, error) {
+				if n == 1 {
+					return first.Value(ctx)
+				}
+				return 0, nil
+			})
+			return err
+		})
+		testutil.OK(t, err)
+		testutil.Equal(t, "transactions", transactions, 2)
+	})
+}
+
+func TestABatchInABodyMakesNoCallAfterAConflict(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sent []int
+		second := testutil.Fails(deadlock{})
+		transactions, err := transactionsOf(t, func(ctx context.Context) error {
+			_, err := retry.InBatches(ctx, retry.Policy{}, []int{1, 2, 3, 4}, 2, func(ctx context.Context, pending []int) ([]retry.Result[int], error) {
+				sent = append(sent, pending...)
+				return []retry.Result[int]{{}, {Err: second.Run(ctx)}}, nil
+			})
+			return err
+		})
+		testutil.OK(t, err)
+		testutil.Equal(t, "transactions", transactions, 2)
+		testutil.Equal(t, "sent", sent, []int{1, 2, 1, 2, 3, 4})
+	})
+}
