@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -98,14 +99,14 @@ func ExampleHedged() {
 func ExampleSettings() {
 	flags := flag.NewFlagSet("server", flag.ContinueOnError)
 
-	settings := retry.Settings{Policy: retry.Policy{Attempts: 3, If: retry.Transient}}
+	var settings retry.Settings
 	flags.Var(&settings, "retry", "retry settings")
 
 	_ = flags.Parse([]string{"-retry", "base=200ms, AttemptTimeout = 2S"})
 	fmt.Println(settings)
 	fmt.Println(settings.Set("max=10"))
 	// Output:
-	// attempts=3 base=200ms attempt-timeout=2s
+	// base=200ms attempt-timeout=2s
 	// retry: invalid policy: setting "max=10": want a duration with its unit and no space, such as 200ms, 1s or 1m30s
 }
 
@@ -129,11 +130,13 @@ func ExampleInBatches() {
 	// 5 <nil>
 }
 
-func ExampleSettings_SetMap() {
-	var settings retry.Settings
-	err := settings.SetMap(map[string]any{"attempts": 5, "wait": []any{"1s", "1m"}})
-	fmt.Println(settings, err)
-	// Output: attempts=5 wait=1s/1m0s <nil>
+func ExampleSettings_Apply() {
+	var config struct{ Retry retry.Settings }
+	_ = json.Unmarshal([]byte(`{"retry": {"attempts": 5}}`), &config)
+
+	policy, err := config.Retry.Apply(retry.Policy{Attempts: 3, AttemptTimeout: time.Second})
+	fmt.Println(policy.Attempts, policy.AttemptTimeout, err)
+	// Output: 5 1s <nil>
 }
 
 func ExampleSettings_Type() {

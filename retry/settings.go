@@ -1,18 +1,16 @@
 package retry
 
 import (
-	"fmt"
-	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 )
 
-// Settings is a policy whose numbers can be read from text: from a flag, an
-// environment variable, or one string in a file. [Settings.SetMap] reads them from
-// a mapping. Code sets the matchers and the hooks, and an operator changes the numbers:
+// Settings is what an operator has changed of a policy. The zero value changes
+// nothing. Code sets the matchers and the hooks, and [Settings.Apply] adds the
+// operator's numbers. They come from a flag, or from a struct's field that JSON,
+// YAML, TOML, viper or the environment fills, as one text or as a mapping:
 //
 //	attempts=5 base=200ms max=10s attempt-timeout=2s
+//	retry: {attempts: 5, base: 200ms}
 //
 // These are the keys:
 //
@@ -28,95 +26,91 @@ import (
 // A duration has its unit, as for [time.ParseDuration]. base, max, factor and
 // jitter change the policy's [Exponential], or start a new one in place of a
 // backoff of another kind. wait replaces any backoff, and cannot stand in one
-// text with those four. A backoff behind a pointer is copied, never changed.
+// text with those four. A backoff behind a pointer is copied, never changed, and a
+// field of it that nobody has set takes an adapter's default.
 //
 // Commas or white space, line breaks too, separate settings. Letter case, spaces
 // around =, and - or _ in a key make no difference, so AttemptTimeout = 2S works.
 // The last of a repeated key wins. What is not named is kept, so an empty text
 // changes nothing. Later releases will read every text that this one reads.
-type Settings struct{ Policy }
+//
+// In a mapping, a value is a number, a string or a [time.Duration], and wait may be
+// a list of them. Two spellings of one key are an error, since a map has no order.
+type Settings map[string]any
 
-// Set applies text to s, and makes *Settings a [flag.Value]. An error matches
-// [ErrInvalidPolicy], quotes the setting at fault, and leaves s unchanged.
+// Apply returns p with the settings in it. An error matches [ErrInvalidPolicy] and
+// quotes the setting at fault, and p then comes back unchanged.
+func (s Settings) Apply(p Policy) (Policy, error) {
+	d := newDraft(p)
+	if err := d.applyMap(s); err != nil {
+		return p, err
+	}
+	return d.Policy, nil
+}
+
+// Set adds the settings in text to s, and makes *Settings a [flag.Value]. wait
+// replaces an earlier base, max, factor or jitter, and they replace it. An error is
+// as for Apply, and leaves s unchanged.
 func (s *Settings) Set(text string) error {
-	d := s.draft()
+	d := newDraft(Policy{})
 	for _, setting := range splitSettings(text) {
 		if err := d.applyText(setting); err != nil {
-			return s.refuse(setting, err)
+			return d.refuse(setting, err)
 		}
 	}
-	s.Policy = d.Policy
+	s.add(d)
 	return nil
+}
+
+// setMap is Set for a mapping.
+func (s *Settings) setMap(m map[string]any) error {
+	d := newDraft(Policy{})
+	if err := d.applyMap(m); err != nil {
+		return err
+	}
+	s.add(d)
+	return nil
+}
+
+// add makes a new map, since a copy of s may share the old one.
+func (s *Settings) add(d *draft) {
+	if len(d.named) == 0 {
+		return
+	}
+	merged := Settings{}
+	for name, value := range *s {
+		if !d.replaces(normalKey(name)) {
+			merged[name] = value
+		}
+	}
+	for key, value := range d.settings() {
+		merged[key] = value
+	}
+	*s = merged
 }
 
 // Type returns "retry". With Set and String it makes *Settings a flag for pflag and cobra.
 func (s *Settings) Type() string { return "retry" }
 
-func (s *Settings) draft() draft {
-	exponential, _ := backoffAs[Exponential](s.Backoff)
-	return draft{Policy: s.Policy, exponential: exponential}
-}
-
-// mostQuoted is how many characters of a bad setting its error quotes.
-const mostQuoted = 100
-
-func (s *Settings) refuse(setting string, why error) error {
-	quoted := fmt.Sprintf("%.*q", mostQuoted, setting)
-	if utf8.RuneCountInString(setting) > mostQuoted {
-		quoted += "..."
-	}
-	return fmt.Errorf("%s: %w: setting %s: %w", prefix(s.Name), ErrInvalidPolicy, quoted, why)
-}
-
-// UnmarshalText is [Settings.Set].
-func (s *Settings) UnmarshalText(text []byte) error { return s.Set(string(text)) }
-
-// MarshalText is [Settings.String].
-func (s Settings) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// String returns the settings that are not zero, as [Settings.Set] reads them.
-// It leaves out a backoff of a kind that text cannot describe.
+// String returns the settings as [Settings.Set] reads them. If one is invalid, it
+// returns the error's message.
 func (s Settings) String() string {
-	var out []string
-	add := func(key string, set bool, value string) {
-		if set {
-			out = append(out, key+"="+value)
-		}
+	text, err := s.MarshalText()
+	if err != nil {
+		return err.Error()
 	}
-	addDuration := func(key string, d time.Duration) { add(key, d != 0, d.String()) }
-
-	add("attempts", s.Attempts == Unlimited, "unlimited")
-	add("attempts", s.Attempts != Unlimited && s.Attempts != 0, strconv.Itoa(s.Attempts))
-	if e, ok := backoffAs[Exponential](s.Backoff); ok {
-		addDuration("base", e.Base)
-		addDuration("max", e.Max)
-		add("factor", e.Factor != 0, strconv.FormatFloat(e.Factor, 'g', -1, 64))
-		if e.Jitter.valid() { // a zero Exponential still differs from none, for which an adapter has its own
-			add("jitter", e.Jitter != FullJitter || e == Exponential{}, jitterNames[e.Jitter])
-		}
-	}
-	waits, _ := backoffAs[Schedule](s.Backoff)
-	if c, ok := backoffAs[Constant](s.Backoff); ok {
-		waits = Schedule{time.Duration(c)}
-	}
-	var texts []string
-	for _, wait := range waits {
-		texts = append(texts, wait.String())
-	}
-	add("wait", len(waits) > 0, strings.Join(texts, "/"))
-	addDuration("attempt-timeout", s.AttemptTimeout)
-	addDuration("max-elapsed", s.MaxElapsed)
-	addDuration("max-retry-after", s.MaxRetryAfter)
-	return strings.Join(out, " ")
+	return string(text)
 }
 
-var jitterNames = []string{FullJitter: "full", EqualJitter: "equal", NoJitter: "none"}
-
-// backoffAs returns the B that b is or points to.
-func backoffAs[B Backoff](b Backoff) (B, bool) {
-	if p, ok := any(b).(*B); ok && p != nil {
-		return *p, true
+// MarshalText is [Settings.String], with an error for a setting that is invalid.
+func (s Settings) MarshalText() ([]byte, error) {
+	d := newDraft(Policy{})
+	if err := d.applyMap(s); err != nil {
+		return nil, err
 	}
-	v, ok := b.(B)
-	return v, ok
+	var settings []string
+	for key, value := range d.settings() {
+		settings = append(settings, key+"="+value)
+	}
+	return []byte(strings.Join(settings, " ")), nil
 }

@@ -11,18 +11,11 @@ import (
 	"time"
 )
 
-// SetMap is [Settings.Set] for a mapping in a file, as a JSON, YAML or TOML library
-// or viper decodes it:
-//
-//	retry: {attempts: 5, base: 200ms}
-//
-// It has Set's keys, rules and errors. A value is a number, a string or a
-// [time.Duration], and wait may be a list of them. Two spellings of one key are an
-// error, since a map has no order.
-func (s *Settings) SetMap(m map[string]any) error {
-	d, spellings := s.draft(), map[string]string{}
+// applyMap applies a mapping, as a config library decodes it.
+func (d *draft) applyMap(m map[string]any) error {
+	spellings := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(m)) {
-		key := normalKey(strings.TrimFunc(name, isSeparator))
+		key := normalKey(name)
 		value, err := settingText(key, m[name])
 		if other, repeated := spellings[key]; repeated {
 			err = fmt.Errorf("want one spelling of a key, and there is %.*q too", mostQuoted, other)
@@ -32,10 +25,9 @@ func (s *Settings) SetMap(m map[string]any) error {
 			err = d.apply(key, value)
 		}
 		if err != nil {
-			return s.refuse(name+"="+value, err)
+			return d.refuse(name+"="+value, err)
 		}
 	}
-	s.Policy = d.Policy
 	return nil
 }
 

@@ -2,9 +2,6 @@ package retry_test
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -12,9 +9,9 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-type mapping = map[string]any
+type mapping = retry.Settings
 
-func TestSetMapMeansWhatSetDoes(t *testing.T) {
+func TestAMappingMeansWhatItsTextDoes(t *testing.T) {
 	for text, m := range map[string]mapping{
 		"":                                nil,
 		"attempts=5 base=200ms":           {"attempts": 5, "base": "200ms"},
@@ -28,11 +25,8 @@ func TestSetMapMeansWhatSetDoes(t *testing.T) {
 		"wait=3s":                         {"wait": []time.Duration{3 * sec}},
 		"wait=4s/5s":                      {"wait": "4s/5s"},
 	} {
-		start := retry.Settings{Policy: retry.Policy{Name: "kept", MaxElapsed: time.Hour, Backoff: retry.Exponential{Base: sec}}}
-		got, want := start, start
-		testutil.OK(t, got.SetMap(m))
-		testutil.OK(t, want.Set(text))
-		testutil.Equal(t, text, got.Policy, want.Policy)
+		start := retry.Policy{Name: "kept", MaxElapsed: time.Hour, Backoff: retry.Exponential{Base: sec}}
+		testutil.Equal(t, text, applied(t, m, start), applied(t, settingsOf(t, text), start))
 	}
 }
 
@@ -52,10 +46,11 @@ func TestABadEntryIsNamedAndChangesNothing(t *testing.T) {
 		`want one spelling of a key, and there is "Max" too`: {"max": "1s", "Max": "1s"},
 	} {
 		m["attempt-timeout"] = "1s"
-		var s retry.Settings
-		err := s.SetMap(m)
-		if !errors.Is(err, retry.ErrInvalidPolicy) || !strings.Contains(fmt.Sprint(err), says) || s.String() != "" {
-			t.Errorf("got %v and the settings %q, want %s", err, s, says)
-		}
+		p, err := m.Apply(retry.Policy{Name: "load"})
+		testutil.Matches(t, err, retry.ErrInvalidPolicy)
+		testutil.Says(t, err, says, "retry load")
+		testutil.Equal(t, "policy", p, retry.Policy{Name: "load"})
+		_, err = json.Marshal(m)
+		testutil.Says(t, err, says)
 	}
 }

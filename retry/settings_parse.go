@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,74 +29,6 @@ func splitSettings(text string) (settings []string) {
 		start = key[0]
 	}
 	return settings
-}
-
-// A draft is a policy that Set or SetMap is part of the way through changing.
-type draft struct {
-	Policy
-	exponential            Exponential
-	namesWait, namesGrowth bool
-}
-
-var ignoredInKeys = strings.NewReplacer("-", "", "_", "")
-
-// normalKey returns the one spelling of a key that apply knows.
-func normalKey(key string) string {
-	return ignoredInKeys.Replace(strings.ToLower(strings.TrimSpace(key)))
-}
-
-func (d *draft) applyText(setting string) error {
-	key, value, ok := strings.Cut(setting, "=")
-	if !ok {
-		return errors.New("want key=value, such as attempts=5")
-	}
-	return d.apply(normalKey(key), value)
-}
-
-func (d *draft) apply(key, value string) (err error) {
-	value = strings.ToLower(strings.TrimSpace(value))
-	switch key {
-	case "attempts":
-		d.Attempts, err = parseAttempts(value)
-	case "attempttimeout":
-		d.AttemptTimeout, err = parseDuration(value, 0)
-	case "maxelapsed":
-		d.MaxElapsed, err = parseDuration(value, 0)
-	case "maxretryafter":
-		d.MaxRetryAfter, err = parseDuration(value, 0)
-	case "base", "max", "factor", "jitter":
-		err = d.exponential.apply(key, value)
-		d.Backoff, d.namesGrowth = d.exponential, true
-	case "wait":
-		d.Backoff, err = parseWaits(value)
-		d.namesWait = true
-	default:
-		err = errors.New("want one of the keys attempts, attempt-timeout, max-elapsed, max-retry-after, base, max, factor, jitter and wait")
-	}
-	if err == nil && d.namesWait && d.namesGrowth {
-		return errors.New("want either wait, or base, max, factor and jitter")
-	}
-	return err
-}
-
-func (e *Exponential) apply(key, value string) (err error) {
-	switch key {
-	case "base":
-		e.Base, err = parseDuration(value, 1)
-	case "max":
-		e.Max, err = parseDuration(value, 1)
-	case "factor":
-		e.Factor, err = strconv.ParseFloat(value, 64)
-		if err != nil || e.Factor == 0 || !validFactor(e.Factor) {
-			return errors.New("want a number of 1 or more, such as 1.5")
-		}
-	case "jitter":
-		e.Jitter = Jitter(slices.Index(jitterNames, value))
-		if !e.Jitter.valid() {
-			return errors.New("want full, equal or none")
-		}
-	}
-	return err
 }
 
 func parseAttempts(value string) (int, error) {

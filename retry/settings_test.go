@@ -34,8 +34,23 @@ func TestSet(t *testing.T) {
 	for text, want := range storedTexts {
 		var s retry.Settings
 		testutil.OK(t, s.Set(text))
-		testutil.Equal(t, text, s.Policy, want)
+		testutil.Equal(t, text, applied(t, s, retry.Policy{}), want)
 	}
+}
+
+func applied(t *testing.T, s retry.Settings, p retry.Policy) retry.Policy {
+	t.Helper()
+	p, err := s.Apply(p)
+	testutil.OK(t, err)
+	return p
+}
+
+func settingsOf(t *testing.T, texts ...string) (s retry.Settings) {
+	t.Helper()
+	for _, text := range texts {
+		testutil.OK(t, s.Set(text))
+	}
+	return s
 }
 
 // Each has the setting that its error must quote, and what that must say.
@@ -71,33 +86,47 @@ var badTexts = map[string][2]string{
 
 func TestABadSettingIsQuotedAndChangesNothing(t *testing.T) {
 	for text, want := range badTexts {
-		before := retry.Policy{Attempts: 7, Backoff: oneSecond}
-		s := retry.Settings{Policy: before}
+		s := settingsOf(t, "attempts=7 wait=1s")
 		err := s.Set(text)
 		testutil.Matches(t, err, retry.ErrInvalidPolicy)
 		if message := fmt.Sprint(err); !strings.Contains(message, fmt.Sprintf("%q: want", want[0])) || !strings.Contains(message, want[1]) {
 			t.Errorf("%q: %v", text, err)
 		}
-		testutil.Equal(t, "policy", s.Policy, before)
+		testutil.Equal(t, "settings", s.String(), "attempts=7 wait=1s")
 	}
 }
 
 func TestWhatIsNotNamedIsKept(t *testing.T) {
 	shared := &retry.Exponential{Base: sec, Factor: 3}
-	s := retry.Settings{Policy: retry.Policy{Name: "load", Attempts: 7, If: retry.Is(errA), Backoff: shared, MaxElapsed: sec}}
-	testutil.OK(t, s.Set("max=1m max-elapsed=0"))
-	testutil.Equal(t, "settings", s.String(), "attempts=7 base=1s max=1m0s factor=3")
-	testutil.Equal(t, "name and If", s.Name == "load" && s.If(errA), true)
+	p := applied(t, settingsOf(t, "max=1m max-elapsed=0"), retry.Policy{Name: "load", Attempts: 7, If: retry.Is(errA), Backoff: shared, MaxElapsed: sec})
+	if !p.If(errA) {
+		t.Error("If has changed")
+	}
+	p.If = nil
+	testutil.Equal(t, "policy", p, retry.Policy{Name: "load", Attempts: 7, Backoff: retry.Exponential{Base: sec, Max: time.Minute, Factor: 3}})
 	testutil.Equal(t, "the backoff behind the pointer", *shared, retry.Exponential{Base: sec, Factor: 3})
 
-	for _, other := range []retry.Backoff{retry.BackoffFunc(oneSecond.Delay), (*retry.Exponential)(nil)} {
-		s = retry.Settings{Policy: retry.Policy{Backoff: other}}
-		testutil.OK(t, s.Set("attempts=2"))
-		testutil.Equal(t, "with a backoff of another kind", []any{s.String(), s.Backoff != nil}, []any{"attempts=2", true})
-		testutil.OK(t, s.Set("max=1s"))
-		testutil.Equal[retry.Backoff](t, "replaced", s.Backoff, retry.Exponential{Max: sec})
+	for _, other := range []retry.Backoff{&oneSecond, (*retry.Exponential)(nil)} {
+		p := retry.Policy{Backoff: other}
+		testutil.Equal(t, "a backoff of another kind", applied(t, settingsOf(t, "attempts=2"), p).Backoff, other)
+		testutil.Equal[retry.Backoff](t, "replaced", applied(t, settingsOf(t, "max=1s"), p).Backoff, retry.Exponential{Max: sec})
 	}
-	testutil.Equal(t, "behind a pointer", retry.Settings{Policy: retry.Policy{Backoff: &oneSecond}}.String(), "wait=1s")
+}
+
+func TestASecondSetAddsToTheFirst(t *testing.T) {
+	for want, texts := range map[string][]string{
+		"attempts=2 base=1s max=2s": {"attempts=9 base=1s", "ATTEMPTS=2 max=2s"},
+		"wait=1s":                   {"base=1s jitter=none", "wait=1s"},
+		"factor=3":                  {"wait=1s", "factor=3"},
+		"wait=2s max-elapsed=0s":    {"wait=1s", "wait=2s", "max_elapsed=0", ""},
+	} {
+		testutil.Equal(t, fmt.Sprint(texts), settingsOf(t, texts...).String(), want)
+	}
+
+	first := retry.Settings{"Attempt_Timeout": "1s"}
+	second := first
+	testutil.OK(t, second.Set("attempt-timeout=2s"))
+	testutil.Equal(t, "a copy and the original", []string{second.String(), first.String()}, []string{"attempt-timeout=2s", "attempt-timeout=1s"})
 }
 
 func TestSettingsInAFlagAndInJSON(t *testing.T) {
@@ -116,17 +145,16 @@ func TestSetReadsWhatStringWrites(t *testing.T) {
 	duration := func() time.Duration {
 		return []time.Duration{0, math.MaxInt64, time.Duration(r.Int64() >> r.IntN(63))}[min(r.IntN(4), 2)]
 	}
-	for range 5000 {
-		want := retry.Policy{
-			Attempts: []int{0, retry.Unlimited, r.IntN(100)}[r.IntN(3)], AttemptTimeout: duration(), MaxElapsed: duration(), MaxRetryAfter: duration(),
-			Backoff: []retry.Backoff{
-				nil, retry.Constant(duration()), retry.Schedule{duration(), duration(), duration()},
-				retry.Exponential{Base: duration(), Max: duration(), Factor: []float64{0, 1 + r.ExpFloat64(), 1e300}[r.IntN(3)], Jitter: retry.Jitter(r.IntN(3))},
-			}[r.IntN(4)],
-		}
-		var s retry.Settings
-		if err := s.Set(retry.Settings{Policy: want}.String()); err != nil || !reflect.DeepEqual(s.Policy, want) {
-			t.Fatalf("%+v came back as %+v: %v", want, s.Policy, err)
+	for range testutil.Many(5000) {
+		s := []retry.Settings{
+			{}, {"wait": duration()}, {"wait": []time.Duration{duration(), duration(), duration()}},
+			{"base": max(duration(), 1), "max": max(duration(), 1), "factor": 1 + r.ExpFloat64(), "jitter": "equal"}, {"factor": 1e300},
+		}[r.IntN(5)]
+		s["attempts"] = []int{retry.Unlimited, 1 + r.IntN(100)}[r.IntN(2)]
+		s[[]string{"attempt-timeout", "max-elapsed", "max-retry-after"}[r.IntN(3)]] = duration()
+		start := retry.Policy{AttemptTimeout: sec, MaxElapsed: sec, MaxRetryAfter: sec}
+		if got, want := applied(t, settingsOf(t, s.String()), start), applied(t, s, start); !reflect.DeepEqual(got, want) {
+			t.Fatalf("%+v came back as %+v", want, got)
 		}
 	}
 }
@@ -139,15 +167,13 @@ func FuzzSet(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		before := retry.Policy{Attempts: 7, Backoff: retry.Exponential{Base: sec}}
-		s, again := retry.Settings{Policy: before}, retry.Settings{}
+		s := settingsOf(t, "attempts=7 base=1s")
 		if err := s.Set(text); err != nil {
 			testutil.Matches(t, err, retry.ErrInvalidPolicy)
-			testutil.Equal(t, "policy after an error", s.Policy, before)
+			testutil.Equal(t, "settings after an error", s.String(), "attempts=7 base=1s")
 		}
-		testutil.OK(t, s.Validate())
-		testutil.OK(t, again.Set(s.String()))
-		testutil.Equal(t, "read back", again.Policy, s.Policy)
+		testutil.OK(t, applied(t, s, retry.Policy{}).Validate())
+		testutil.Equal(t, "read back", settingsOf(t, s.String()), s)
 	})
 }
 

@@ -3,14 +3,15 @@
 package recipes
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
 	"github.com/BurntSushi/toml"
-	"github.com/go-viper/mapstructure/v2"
+	pelletier "github.com/pelletier/go-toml/v2"
 	"github.com/sethvargo/go-envconfig"
 	"github.com/spf13/cobra"
 	"github.com/spf13/viper"
@@ -21,101 +22,123 @@ import (
 )
 
 type Config struct {
-	Retry map[string]any // retry: {attempts: 5, base: 200ms}
+	Retry retry.Settings `env:"RETRY"` // retry: {attempts: 5, base: 200ms}
 }
 
 func policyFrom(config Config) (retry.Policy, error) {
-	settings := retry.Settings{Policy: retry.Policy{Attempts: 3, If: retry.Transient}}
-	err := settings.SetMap(config.Retry)
-	return settings.Policy, err
+	return config.Retry.Apply(retry.Policy{Attempts: 3, If: retry.Transient})
 }
 
-func viaViper[C any](format, text string, config *C, opts ...viper.DecoderConfigOption) error {
-	v := viper.New()
-	v.SetConfigType(format)
-	if err := v.ReadConfig(strings.NewReader(text)); err != nil {
-		return err
+func viaViper(format string) func([]byte, any) error {
+	return func(text []byte, config any) error {
+		v := viper.New()
+		v.SetConfigType(format)
+		return cmp.Or(v.ReadConfig(bytes.NewReader(text)), v.Unmarshal(config))
 	}
-	return v.Unmarshal(config, opts...)
 }
 
-func TestInEachLibraryASettingIsAppliedOrNamedInAnError(t *testing.T) {
-	// Each takes a key and a value that JSON, YAML and TOML write alike.
-	asJSON, asYAML, asTOML := `{"retry": {"%s": %s}}`, "retry:\n  %s: %s\n", "[retry]\n%s = %s\n"
-	for name, library := range map[string]struct {
-		layout string
-		decode func(string, *Config) error
+// A format's layouts take a key and a value, or a whole value, which JSON, YAML and TOML write alike.
+type format struct{ mapping, whole string }
+
+var (
+	asJSON = format{`{"retry": {"%s": %s}}`, `{"retry": %s}`}
+	asYAML = format{"retry:\r\n  %s: %s\r\n", "\ufeffretry: %s\r\n"}
+	asTOML = format{"[retry]\r\n%s = %s\r\n", "retry = %s\r\n"}
+
+	libraries = map[string]struct {
+		format
+		decode func([]byte, any) error
 	}{
-		"JSON":       {asJSON, func(text string, c *Config) error { return json.Unmarshal([]byte(text), c) }},
-		"YAML":       {asYAML, func(text string, c *Config) error { return yaml.Unmarshal([]byte(text), c) }},
-		"TOML":       {asTOML, func(text string, c *Config) error { return toml.Unmarshal([]byte(text), c) }},
-		"viper JSON": {asJSON, func(text string, c *Config) error { return viaViper("json", text, c) }},
-		"viper YAML": {asYAML, func(text string, c *Config) error { return viaViper("yaml", text, c) }},
-		"viper TOML": {asTOML, func(text string, c *Config) error { return viaViper("toml", text, c) }},
-	} {
-		for entry, want := range map[[2]string]string{ // "" is an error
+		"JSON": {asJSON, json.Unmarshal}, "YAML": {asYAML, yaml.Unmarshal},
+		"BurntSushi": {asTOML, toml.Unmarshal}, "pelletier": {asTOML, pelletier.Unmarshal},
+		"viper JSON": {asJSON, viaViper("json")}, "viper YAML": {asYAML, viaViper("yaml")}, "viper TOML": {asTOML, viaViper("toml")},
+	}
+)
+
+// read returns the settings in a file, or the error of decoding or of applying them.
+func read(t *testing.T, decode func([]byte, any) error, layout string, values ...any) (string, error) {
+	var config Config
+	if err := decode(fmt.Appendf(nil, layout, values...), &config); err != nil {
+		return "", err
+	}
+	p, err := policyFrom(config)
+	if p.If == nil || p.Budget != nil {
+		t.Errorf("what the code had set has changed: %+v", p)
+	}
+	return config.Retry.String(), err
+}
+
+func TestInEachLibraryAMappingIsAppliedOrNamedInAnError(t *testing.T) {
+	for name, library := range libraries {
+		for entry, want := range map[[2]string]string{
 			{"attempts", "5"}:           "attempts=5",
-			{"attempts", "1e6"}:         "attempts=1000000",
-			{"attempts", `"unlimited"`}: "attempts=unlimited",
-			{"factor", "1.5"}:           "attempts=3 factor=1.5",
-			{"attemptTimeout", `"2s"`}:  "attempts=3 attempt-timeout=2s",
-			{"max_elapsed", "0"}:        "attempts=3",
-			{"wait", `["1s", "1m"]`}:    "attempts=3 wait=1s/1m0s",
-			{"base", "200"}:             "",
-			{"atempts", "5"}:            "",
-			{"jitter", "false"}:         "",
-			{"max", `["1s"]`}:           "",
+			{"attempts", `"Unlimited"`}: "attempts=unlimited",
+			{"factor", "1.5"}:           "factor=1.5",
+			{"attemptTimeout", `"2S"`}:  "attempt-timeout=2s",
+			{"max_elapsed", "0"}:        "max-elapsed=0s",
+			{"wait", `["1s", "1m"]`}:    "wait=1s/1m0s",
 		} {
-			var config Config
-			testutil.OK(t, library.decode(fmt.Sprintf(library.layout, entry[0], entry[1]), &config))
-			p, err := policyFrom(config)
-			got := retry.Settings{Policy: p}.String()
-			if want == "" && !strings.Contains(fmt.Sprint(err), `"`+entry[0]+"=") || want != "" && (err != nil || got != want) || p.If == nil {
-				t.Errorf("%s, %s: %q, %v", name, entry, got, err)
+			got, err := read(t, library.decode, library.mapping, entry[0], entry[1])
+			testutil.Equal(t, fmt.Sprint(name, entry, err), got, want)
+		}
+		for _, entry := range [][2]string{{"base", "200"}, {"atempts", "5"}, {"jitter", "false"}, {"max", `["1s"]`}} {
+			_, err := read(t, library.decode, library.mapping, entry[0], entry[1])
+			testutil.Says(t, err, `setting "`+entry[0]+"=")
+		}
+	}
+}
+
+func TestInEachLibraryAStringIsAppliedAndAnythingElseIsAnError(t *testing.T) {
+	for name, library := range libraries {
+		for value, want := range map[string]string{`""`: "", `"\ufeffATTEMPTS=5\r\nBase=1S\r\n"`: "attempts=5 base=1s"} {
+			got, err := read(t, library.decode, library.whole, value)
+			testutil.OK(t, err)
+			testutil.Equal(t, name+": "+value, got, want)
+		}
+		for _, value := range []string{"5", "true", `["attempts=5"]`, `"attempts=0"`} {
+			if got, err := read(t, library.decode, library.whole, value); err == nil {
+				t.Errorf("%s takes %s as %q", name, value, got)
+			}
+		}
+		if library.format == asTOML {
+			got, err := read(t, library.decode, library.whole, "{attempts = 5}")
+			if got != "attempts=5" {
+				testutil.Says(t, err, "not an inline one")
 			}
 		}
 	}
 }
 
-func TestSettingsAsAFlagOfCobras(t *testing.T) {
-	settings := retry.Settings{Policy: retry.Policy{Attempts: 3}}
-	cmd := &cobra.Command{Run: func(*cobra.Command, []string) {}}
-	cmd.SetOut(io.Discard)
-	cmd.SetErr(io.Discard)
-	cmd.Flags().Var(&settings, "retry", "retry settings")
-	testutil.Equal(t, "usage", strings.Fields(cmd.Flags().FlagUsages())[:2], []string{"--retry", "retry"})
+func TestSettingsAsAFlagOfCobrasBesideVipersMapping(t *testing.T) {
+	for arg, want := range map[string]string{"": "attempts=5", "--retry=base=1s": "base=1s"} {
+		var settings retry.Settings
+		cmd := &cobra.Command{Run: func(*cobra.Command, []string) {}}
+		cmd.Flags().Var(&settings, "retry", "retry settings")
+		testutil.Equal(t, "usage", strings.Fields(cmd.Flags().FlagUsages())[:2], []string{"--retry", "retry"})
+		cmd.SetArgs(append([]string{}, strings.Fields(arg)...))
+		testutil.OK(t, cmd.Execute())
 
-	cmd.SetArgs([]string{"--retry", "base=1s"})
-	testutil.OK(t, cmd.Execute())
-	testutil.Equal(t, "settings", settings.String(), "attempts=3 base=1s")
+		v := viper.New()
+		testutil.OK(t, v.BindPFlags(cmd.Flags()))
+		var config Config
+		testutil.OK(t, v.Unmarshal(&config))
+		testutil.Equal(t, "with no file", config.Retry, settings)
 
-	cmd.SetArgs([]string{"--retry", "base=1"})
-	err := cmd.Execute()
-	testutil.Equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), `setting "base=1"`), true)
+		v.SetConfigType("yaml")
+		testutil.OK(t, v.ReadConfig(strings.NewReader("retry: {attempts: 5}")))
+		testutil.OK(t, v.Unmarshal(&config))
+		testutil.Equal(t, "with a file", config.Retry.String(), want)
+
+		testutil.Says(t, cmd.Flags().Set("retry", "base=1"), `setting "base=1"`)
+	}
 }
 
-// docs/policies.md warns of each of these.
-func TestWhatLibrariesDoToASettingsField(t *testing.T) {
-	type field struct{ Retry retry.Settings }
-	fresh := func() *field { return &field{retry.Settings{Policy: retry.Policy{Attempts: 3, If: retry.Transient}}} }
-
-	c := fresh()
-	testutil.OK(t, yaml.Unmarshal([]byte("retry: {attempts: 5}"), c))
-	testutil.Equal(t, "after a YAML mapping", c.Retry.Attempts, 3)
-
-	c = fresh()
-	_ = toml.Unmarshal([]byte("[retry]\nbase = '1s'"), c)
-	testutil.Equal(t, "after a TOML table", c.Retry.String(), "attempts=3")
-
-	c = fresh()
-	testutil.OK(t, viaViper("yaml", "retry: attempts=5", c, viper.DecodeHook(mapstructure.TextUnmarshallerHookFunc())))
-	testutil.Equal(t, "after viper's text hook: set, and If is gone", []bool{c.Retry.Attempts == 5, c.Retry.If == nil}, []bool{true, true})
-
-	var env struct {
-		Filled retry.Settings  `env:"RETRY"`
-		Left   *retry.Settings `env:"RETRY, noinit"`
+func TestSettingsFromTheEnvironment(t *testing.T) {
+	for want, env := range map[string]map[string]string{"": nil, "attempts=5 max=1s": {"RETRY": "Attempts=5,max=1s"}} {
+		got, err := read(t, func(_ []byte, config any) error {
+			return envconfig.ProcessWith(t.Context(), &envconfig.Config{Target: config, Lookuper: envconfig.MapLookuper(env)})
+		}, "")
+		testutil.OK(t, err)
+		testutil.Equal(t, "settings", got, want)
 	}
-	testutil.OK(t, envconfig.ProcessWith(t.Context(), &envconfig.Config{Target: &env, Lookuper: envconfig.MapLookuper(nil)}))
-	testutil.Equal(t, "with RETRY unset, a Budget, and anything under noinit", []bool{env.Filled.Budget != nil, env.Left != nil}, []bool{true, false})
-	testutil.OK(t, retry.Run(t.Context(), env.Filled.Policy, testutil.Fails(errDown).Run)) // with the zero Logger that it was given
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"time"
 
 	"github.com/retrykit/retrykit/retry"
@@ -23,13 +24,17 @@ var (
 )
 
 func main() {
-	settings := retry.Settings{Policy: retry.Policy{
-		If:      retry.Is(errThrottled),
-		Backoff: retry.Exponential{Base: 20 * time.Millisecond},
-	}}
+	var settings retry.Settings
 	flag.Var(&settings, "retry", "the retry `settings`, such as \"attempts=5 base=50ms\"")
 	flag.Parse()
-	load(context.Background(), settings.Policy)
+	policy, err := settings.Apply(retry.Policy{
+		If:      retry.Is(errThrottled),
+		Backoff: retry.Exponential{Base: 20 * time.Millisecond},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	load(context.Background(), policy)
 }
 
 func load(ctx context.Context, policy retry.Policy) {

@@ -24,12 +24,12 @@ const text = "whole"
 var ctx = context.Background()
 
 func main() {
-	settings := retry.Settings{Policy: retry.Policy{If: retry.All(retryhttp.Transient, retrysql.Transient)}}
-	if err := settings.Set("attempts=3 base=1ms"); err != nil {
+	policy, err := retry.Settings{"attempts": 3, "base": "1ms"}.Apply(retry.Policy{If: retry.All(retryhttp.Transient, retrysql.Transient)})
+	if err != nil {
 		log.Fatal(err)
 	}
 	for _, shape := range []func(retry.Policy) (string, error){value, stream, reader, batch, hedged, transaction, download} {
-		if got, err := shape(settings.Policy); got != text || err != nil {
+		if got, err := shape(policy); got != text || err != nil {
 			log.Fatalf("got %q, %v", got, err)
 		}
 	}

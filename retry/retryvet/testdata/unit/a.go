@@ -13,7 +13,7 @@ const (
 	tick    = 5 * time.Nanosecond
 )
 
-func wrong(s retry.Settings) {
+func wrong(s struct{ retry.Policy }) {
 	_ = retry.Policy{
 		Backoff:        retry.Constant(5), // want "5 is 5 nanoseconds here: give it a unit, as in 5 . time.Second"
 		AttemptTimeout: seconds,           // want "seconds is 30 nanoseconds"
