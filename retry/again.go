@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/retrykit/retrykit/internal/overload"
 )
 
 // again waits and returns true if there is to be another attempt after c.last.
@@ -16,6 +18,7 @@ func (c *call) again() bool {
 	if o.marks.doubt != noDoubt {
 		c.inDoubt = true
 	}
+	o.tellHost()
 	if o.final {
 		return false
 	}
@@ -26,13 +29,25 @@ func (c *call) again() bool {
 		c.tally = tally{}
 		c.lastProgress = time.Since(c.began)
 	}
+
+	o.held = o.host != nil && !o.host.Throttled && o.host.Call.HostIsDown()
 	wait, reason := c.plan(c.tally.add(&c.policy, o))
-	if reason == nil {
+	if reason == nil && o.held {
+		reason = c.hold(wait)
+	} else if reason == nil {
 		reason = c.wait(wait)
+	}
+	if reason == nil && c.policy.Limiter != nil {
+		reason = c.awaitRetrysTurn()
 	}
 	if reason != nil {
 		return c.giveUp(reason)
 	}
+
+	if o.host != nil {
+		o.host.Call.Retrying()
+	}
+	o.withdrawExhaustion()
 	c.earlier.add(o.err)
 	return true
 }
@@ -48,13 +63,16 @@ func (c *call) plan(n counts) (wait time.Duration, reason error) {
 	if n.all >= limit || n.ruleIsUsedUp() { // row 5
 		return 0, ErrMaxAttempts
 	}
-	if o.alreadyRetried && limit != Unlimited { // row 6
+	if o.alreadyRetried && limit != Unlimited && !o.goesOnAfterSignal() { // row 6
 		return 0, ErrAlreadyRetried
 	}
 	if asked > 0 && asked > c.longestWait() { // row 7
 		return 0, ErrMaxRetryAfter
 	}
 	wait = max(n.backoff(p, o.err), asked, 0)
+	if o.held {
+		wait = max(wait, overload.LeastWait)
+	}
 	left := c.timeLeft()
 	if wait > left { // row 8
 		if left <= 0 || asked > left {
@@ -84,9 +102,7 @@ func (c *call) wait(wait time.Duration) (reason error) {
 	p := &c.policy
 	if wait > 0 || c.last.cleanup != nil || p.Logger != nil || p.OnRetry != nil {
 		start := time.Now()
-		if c.last.cleanup != nil {
-			c.last.cleanup.BeforeRetry()
-		}
+		c.last.cleanUp()
 		c.announceRetry(wait)
 		// This is not asked after the sleep, since a timer that is set for the
 		// limit fires a little past it.
@@ -96,6 +112,28 @@ func (c *call) wait(wait time.Duration) (reason error) {
 		c.sleep(wait - time.Since(start))
 	}
 	return c.deadline.Err(c.ctx)
+}
+
+// awaitTurn waits for the Limiter, if there is one.
+func (c *call) awaitTurn() error {
+	if c.policy.Limiter == nil {
+		return nil
+	}
+	if err := c.policy.Limiter.Wait(c.life); err != nil {
+		return err
+	}
+	return c.deadline.Err(c.ctx)
+}
+
+// awaitRetrysTurn also gives up if the turn comes after MaxElapsed. The last
+// attempt, which began to wait at the limit, goes whenever its turn comes.
+func (c *call) awaitRetrysTurn() (reason error) {
+	isLast := c.timeLeft() <= 0
+	reason = c.awaitTurn()
+	if reason == nil && !isLast && c.timeLeft() < 0 {
+		return ErrMaxElapsed
+	}
+	return reason
 }
 
 func (c *call) sleep(wait time.Duration) {

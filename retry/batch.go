@@ -10,8 +10,8 @@ type Result[T any] struct {
 	Err   error
 }
 
-// Batch sends items to a bulk API in rounds, each item with a fate of its own.
-// An item that succeeded is never sent again, and an item that did not is never
+// Batch sends items to a bulk API in rounds, where each succeeds or fails
+// separately. An item that succeeded is never sent again, and an item that did not is never
 // reported as done. If the API limits the size of a call, use [InBatches].
 //
 // fn gets the items that are still pending, in their first order, in a slice of

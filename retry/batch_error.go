@@ -35,7 +35,7 @@ func (e *itemsError) facts() facts {
 
 func (e *itemsError) Error() string {
 	return oneLine.Replace(fmt.Sprintf("%s: %d of %d items failed, the first at index %d: %v",
-		prefix(e.name), e.failed, e.total, e.first, e.failures[0]))
+		prefix(e.name), e.failed, e.total, e.first, errtree.Message(e.failures[0])))
 }
 
 func (e *itemsError) Unwrap() []error { return e.failures }

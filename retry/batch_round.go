@@ -11,7 +11,7 @@ type round struct {
 	sent      int
 	retried   itemsError // the items that are to be retried
 	dropped   itemsError // those that are not, but whose failure says something of the service
-	marks     marks      // only progress and the wait
+	marks     marks      // only progress, an inner give-up and the wait
 	reason    error      // why the batch gives up, if it must
 	endsEarly bool
 }
@@ -24,6 +24,7 @@ func (r *round) note(o *outcome) {
 		r.marks.facts |= madeProgress
 	}
 	if !o.final {
+		r.marks.facts |= o.marks.facts & gaveUp
 		r.marks.wait = max(r.marks.wait, o.marks.wait)
 	}
 	if o.reason != nil {
@@ -62,12 +63,12 @@ func (r *round) failure(name string) error {
 // beginBatch is begin, for this many items in calls of size.
 func (c *call) beginBatch(ctx context.Context, p *Policy, size, items int) bool {
 	c.stopsAt = p.harms()
-	more := c.begin(ctx, p)
+	more := c.check(ctx, p)
 	if size < 1 {
 		c.last.err = bad("size", size, "1 or more").in(p.Name)
 		return false
 	}
-	return more && items > 0
+	return more && items > 0 && c.awaitFirstTurn()
 }
 
 func (c *call) startRound() { c.attempt++ }
@@ -80,7 +81,7 @@ func (c *call) admitCall(resends bool) error {
 	if resends && !c.policy.Budget.spend() {
 		return ErrBudgetSpent
 	}
-	return nil
+	return c.awaitTurn()
 }
 
 // stopTiming keeps an item from being late only for being classified late.

@@ -72,9 +72,12 @@ type bucket struct{ spent float64 }
 // rounding lets ten earnings of 0.1, which sum to a hair under 1, buy a retry.
 const rounding = 1e-9
 
+// has reports whether a bucket of this size has 1.
+func (b *bucket) has(size int) bool { return b.spent+1 <= float64(size)+rounding }
+
 // take takes 1, if a bucket of this size has it.
 func (b *bucket) take(size int) bool {
-	if b.spent+1 > float64(size)+rounding {
+	if !b.has(size) {
 		return false
 	}
 	b.spent++

@@ -30,14 +30,27 @@ type call struct {
 	inDoubt      bool          // an attempt may have been applied
 	tally        tally
 	earlier      history
+	exhausting   *step.Exhaustion // made when it is first needed
 
 	cancel context.CancelFunc // of the context that timedContext made, until it is released
 
 	last outcome // of the latest attempt; once there is to be no other, of the call
 }
 
-// begin reports whether the policy is valid and ctx is alive.
+// begin reports whether the first attempt may start, once it has had its turn.
 func (c *call) begin(ctx context.Context, p *Policy) bool {
+	return c.check(ctx, p) && c.awaitFirstTurn()
+}
+
+func (c *call) awaitFirstTurn() bool {
+	if err := c.awaitTurn(); err != nil {
+		c.last.err = withCause(c.ctx, err)
+	}
+	return c.last.err == nil
+}
+
+// check reports whether the policy is valid and ctx is alive.
+func (c *call) check(ctx context.Context, p *Policy) bool {
 	c.bind(ctx, p)
 	if invalid := cmp.Or(p.validate(), c.hedge.validate()); invalid != nil {
 		c.last.err = invalid.in(p.Name)
@@ -50,7 +63,7 @@ func (c *call) begin(ctx context.Context, p *Policy) bool {
 	return true
 }
 
-// bind is begin without its checks, for a call whose first attempt has been made.
+// bind is begin without its checks or its wait, for a call whose first attempt has been made.
 func (c *call) bind(ctx context.Context, p *Policy) {
 	c.ctx = ctx
 	c.deadline = ctxend.DeadlineOf(ctx)
@@ -127,7 +140,13 @@ func (c *call) giveUp(reason error) bool {
 func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 	e := &Error{
 		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
-		Elapsed: time.Since(c.began), cause: ownCause(c.ctx, reason),
+		Elapsed: time.Since(c.began), cause: ownCause(c.ctx, reason), exhaustion: c.exhaustion(),
+	}
+	if o.held {
+		e.advice = "the host is down, so retries were held"
+		if e.cause == nil && reason != ErrBudgetSpent && !isContextsEnd(reason) {
+			e.cause = ErrBudgetSpent
+		}
 	}
 	if reason == ErrMaxRetryAfter && c.policy.MaxRetryAfter == 0 {
 		e.advice = "to wait over a minute, set Policy.MaxRetryAfter"
@@ -161,18 +180,6 @@ func (c *call) endInFailure() {
 		c.last.creditsBudget = false
 	}
 	if c.exhausted() {
-		step.NoteExhausted(c.ctx)
+		c.exhaustion().Note(c.ctx)
 	}
-}
-
-// exhausted reports whether a retry by whoever called this process would only
-// multiply the attempts that have been made, or refused, here or further down.
-func (c *call) exhausted() bool {
-	switch reason := c.last.reason; {
-	case c.last.alreadyRetried, reason == ErrBudgetSpent, reason == ErrMaxRetryAfter:
-		return true
-	case reason == nil, reason == context.Canceled:
-		return false
-	}
-	return c.attempt > 1
 }

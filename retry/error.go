@@ -30,7 +30,8 @@ var (
 	// ErrMaxRetryAfter says that the error asked for more than MaxRetryAfter.
 	ErrMaxRetryAfter = errors.New("asked to wait too long")
 
-	// ErrBudgetSpent says that the Budget had no retry left.
+	// ErrBudgetSpent says that the Budget had no retry left, or that retryhttp or
+	// retrygrpc held the retries since the host was down.
 	ErrBudgetSpent = errors.New("retry budget spent")
 
 	// ErrDeadlineTooNear says that the wait would have ended at or past the
@@ -63,7 +64,7 @@ type Error struct {
 
 	Name     string  // the policy's
 	Attempts int     // the attempts made; a hedged race is one, and so is a batch's round
-	Reason   error   // ErrMaxAttempts or one of its group, or the context's error
+	Reason   error   // ErrMaxAttempts or one of its group, or the context's or the Limiter's error
 	Last     error   // the last attempt's failure
 	Earlier  []error // at most the 9 failures before Last, oldest first
 
@@ -75,8 +76,9 @@ type Error struct {
 	previous error // the failure before Last, if the context ended during Last
 	doubt    error // errEarlierDoubt, if it applies
 
-	advice string        // what to change, if a default has ended the call
-	wait   time.Duration // what the other copy of a hedged race asked for, if that is more than Last does
+	exhaustion *step.Exhaustion
+	advice     string        // what to change, if a default has ended the call
+	wait       time.Duration // what the other copy of a hedged race asked for, if that is more than Last does
 }
 
 type relay = errtree.Relay

@@ -3,6 +3,8 @@ package retry
 import (
 	"log/slog"
 	"time"
+
+	"github.com/retrykit/retrykit/internal/redact"
 )
 
 // Event is what the hooks of a [Policy] are told.
@@ -61,7 +63,7 @@ func (c *call) log(level slog.Level, message string, delay time.Duration) {
 		return
 	}
 	attrs := []slog.Attr{
-		slog.String("name", c.policy.Name), slog.Int("attempt", c.attempt), slog.Any("error", c.last.err),
+		slog.String("name", c.policy.Name), slog.Int("attempt", c.attempt), slog.Any("error", redact.Error(c.last.err)),
 		slog.Duration("delay", delay), slog.Int("hedges", c.hedges),
 	}
 	if c.hedges == 0 {

@@ -86,6 +86,12 @@ func (h *Hedge) wait() time.Duration {
 	return cmp.Or(h.After, time.Duration(h.learnt.Load()))
 }
 
+func (h *Hedge) hasCopy() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.allowance.has(allowance)
+}
+
 // spend takes one copy, if there is one.
 func (h *Hedge) spend() bool {
 	h.mu.Lock()

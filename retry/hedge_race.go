@@ -15,10 +15,14 @@ import (
 type race[T any] struct {
 	classifier classifier
 	hedge      *Hedge
-	n          int // of the first copy's run
+	limiter    interface{ Wait(context.Context) error } // may be nil
+	n          int                                      // of the first copy's run
 	ctx        context.Context
 	began      time.Time
 	run        func(ctx context.Context, n int) (T, error)
+
+	queueing   context.Context // of the extra copy's wait for the limiter
+	leaveQueue context.CancelFunc
 
 	mu        sync.Mutex
 	cancels   [2]context.CancelCauseFunc // by lane; nil for a copy that never started
@@ -51,7 +55,7 @@ type runner[T any] struct {
 // returns the value of the copy that decided it.
 func runRace[T any](ctx context.Context, c *call, run func(context.Context, int) (T, error)) T {
 	r := &race[T]{
-		classifier: c.classifier, hedge: c.hedge, n: c.attempt + c.hedges,
+		classifier: c.classifier, hedge: c.hedge, limiter: c.policy.Limiter, n: c.attempt + c.hedges,
 		ctx: ctx, began: time.Now(), run: run,
 	}
 	defer r.cancel(firstLane, nil)
@@ -84,6 +88,7 @@ func runRace[T any](ctx context.Context, c *call, run func(context.Context, int)
 		decider.outcome.inherit(&other.outcome)
 	}
 	drop(other.value)
+	other.outcome.withdrawExhaustion()
 	c.last = decider.outcome
 	return decider.value
 }
@@ -108,9 +113,15 @@ func (o *outcome) inherit(earlier *outcome) {
 func (r *race[T]) runBoth(first *runner[T]) {
 	ctx := r.contextFor(firstLane)
 	if wait := r.hedge.wait(); wait > 0 {
+		if r.limiter != nil {
+			r.queueing, r.leaveQueue = context.WithCancel(r.classifier.ctx)
+		}
 		r.extraDone.Add(1)
 		timer := time.AfterFunc(wait, r.runExtra)
 		defer func() {
+			if r.limiter != nil {
+				r.leaveQueue()
+			}
 			if timer.Stop() {
 				r.extraDone.Done()
 			}
@@ -148,6 +159,10 @@ func (r *race[T]) runExtra() {
 
 // admitExtra returns the extra copy's context, or nil if it may not start.
 func (r *race[T]) admitExtra() context.Context {
+	// Only a copy that is likely to start may take a turn from the limiter.
+	if r.limiter != nil && (!r.hedge.hasCopy() || r.limiter.Wait(r.queueing) != nil) {
+		return nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The caller's context may have ended, and not yet have told the attempt's.

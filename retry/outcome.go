@@ -21,7 +21,8 @@ type outcome struct {
 	reason error // why the call gives up; classify sets it if the context has ended
 	marks  marks
 
-	cleanup *step.Cleanup // may be nil
+	cleanup *step.Cleanup  // may be nil
+	host    *step.FromHost // may be nil
 
 	final           bool // there is no retry, and the call returns err as it is
 	creditsBudget   bool // nothing about it suggests an outage
@@ -31,6 +32,7 @@ type outcome struct {
 	alreadyRetried  bool // the server says that it has used its own retries
 	inheritsWait    bool // marks.wait is not err's, but that of a race's other copy
 	endsTransaction bool // it is a conflict, and the call is inside a transaction's body
+	held            bool // its host is down, so its retry has not been sent
 	settlesDoubt    bool // it proves that no earlier attempt was applied
 }
 
@@ -43,6 +45,12 @@ func (o *outcome) isAnswer() bool { return o.final && !o.vetoed && !o.alreadyRet
 func (o *outcome) advanced() {
 	o.marks.facts |= madeProgress
 	o.costsNoBudget = true
+}
+
+func (o *outcome) cleanUp() {
+	if o.cleanup != nil {
+		o.cleanup.BeforeRetry()
+	}
 }
 
 // A classifier is the part of a call that judges an attempt's error. A race takes
@@ -112,6 +120,9 @@ func (o *outcome) read(err error) (veto *step.Veto, tx *step.FailedTransaction) 
 			err = marker.Err
 		case *step.AlreadyRetried:
 			o.alreadyRetried = true
+			err = marker.Err
+		case *step.FromHost:
+			o.host = marker
 			err = marker.Err
 		case *step.Cleanup:
 			o.cleanup = marker

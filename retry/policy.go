@@ -59,8 +59,16 @@ type Policy struct {
 	// if the call has a deadline, MaxElapsed or Unlimited attempts.
 	MaxRetryAfter time.Duration
 
-	// Budget limits the retries of all the calls that share it. Nil means none.
+	// Budget limits the retries of all the calls that share it. Nil means none. In
+	// retryhttp and retrygrpc it takes the place of holding retries to a host that is down.
 	Budget *Budget
+
+	// Limiter, unless nil, paces the attempts. A *rate.Limiter of golang.org/x/time
+	// is one. Every send waits its turn: the first attempt, each retry after its
+	// backoff, each call of a batch, and a hedged copy. Wait gets the caller's
+	// context, and its time is outside AttemptTimeout. Its error ends the call, but
+	// for a hedged copy, which only does not start.
+	Limiter interface{ Wait(context.Context) error }
 
 	// Logger gets one record per attempt, with the keys name, attempt, error and
 	// delay: Info when a retry follows, Warn on giving up, Debug otherwise.

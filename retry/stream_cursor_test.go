@@ -37,6 +37,11 @@ type link struct{ n int }
 
 func (l *link) Equal(other *link) bool { return l.n == other.n }
 
+type page struct {
+	after time.Time
+	token *string
+}
+
 func TestHowCursorsAreCompared(t *testing.T) {
 	inIndia := func(second int) time.Time {
 		at, err := time.Parse(time.RFC3339, fmt.Sprintf("2026-01-01T10:00:%02d+05:30", second))
@@ -55,9 +60,21 @@ func TestHowCursorsAreCompared(t *testing.T) {
 		"pointers, from nil":        {func() (int, error) { return breaking(t, nil, func(i int) *link { return &link{min(i, 2)} }) }, 3, repeats},
 		"pointers, back to nil":     {func() (int, error) { return breaking(t, nil, func(int) *link { return nil }) }, 1, repeats},
 		"pointers, on to nil":       {func() (int, error) { return breaking(t, &link{1}, func(int) *link { return nil }) }, 2, repeats},
-		"NaN":                       {func() (int, error) { return breaking(t, 0, func(int) float64 { return math.NaN() }) }, 1, repeats},
-		"a slice in an any":         {func() (int, error) { return breaking[any](t, []int{0}, func(i int) any { return []int{i} }) }, 1, uncomparable},
-		"a number in an any":        {func() (int, error) { return breaking[any](t, []int{0}, func(i int) any { return i }) }, 9, ""},
+		"a new pointer to the same": {func() (int, error) { return breaking(t, new(0), func(int) *int { return new(0) }) }, 1, repeats},
+		"a new pointer to another":  {func() (int, error) { return breaking(t, new(0), func(i int) *int { return &i }) }, 9, ""},
+		"a time in a struct": {func() (int, error) {
+			return breaking(t, page{inIndia(0), nil}, func(int) page { return page{inIndia(0), nil} })
+		}, 1, repeats},
+		"a pointer in a struct": {func() (int, error) {
+			return breaking(t, page{token: new("a")}, func(int) page { return page{token: new("a")} })
+		}, 1, repeats},
+		"a time in an any": {func() (int, error) { return breaking[any](t, inIndia(0), func(int) any { return inIndia(0) }) }, 1, repeats},
+		"NaN in an array": {func() (int, error) {
+			return breaking(t, [1]float64{math.NaN()}, func(int) [1]float64 { return [1]float64{math.NaN()} })
+		}, 1, repeats},
+		"NaN":                {func() (int, error) { return breaking(t, 0, func(int) float64 { return math.NaN() }) }, 1, repeats},
+		"a slice in an any":  {func() (int, error) { return breaking[any](t, []int{0}, func(i int) any { return []int{i} }) }, 1, uncomparable},
+		"a number in an any": {func() (int, error) { return breaking[any](t, []int{0}, func(i int) any { return i }) }, 9, ""},
 	} {
 		items, err := tc.run()
 		if items != tc.items || (err == nil) != (tc.says == "") || !strings.Contains(fmt.Sprint(err), tc.says) || retry.GaveUp(err) {

@@ -3,6 +3,7 @@ package retry
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"time"
 )
 
@@ -11,7 +12,8 @@ import (
 // its policy; use Validate to find a bad setting at start-up instead.
 //
 // Invalid are a negative count or duration, NaN or Inf, a non-zero Factor below
-// 1, an unknown [Jitter], an empty [Schedule] and a nil [BackoffFunc].
+// 1, an unknown [Jitter], an empty [Schedule], a nil [BackoffFunc], and a nil
+// pointer as the Backoff or the Limiter.
 func (p Policy) Validate() error {
 	if f := p.validate(); f != nil {
 		return f.in(p.Name)
@@ -32,6 +34,8 @@ func (p *Policy) validate() *fieldError {
 		return negative("MaxRetryAfter", p.MaxRetryAfter)
 	case !p.Budget.valid():
 		return checkBudget(p.Budget)
+	case p.Limiter != nil && isNilPointer(p.Limiter):
+		return bad("Limiter", fmt.Sprintf("a nil %T", p.Limiter), "a limiter")
 	}
 	if f := checkRules(p.Rules); f != nil {
 		return f
@@ -42,7 +46,10 @@ func (p *Policy) validate() *fieldError {
 // startsDirectly reports whether p is valid, and has nothing that its first attempt
 // needs the loop for. It knows the usual policies without validate, which is slower.
 func (p *Policy) startsDirectly() bool {
-	if p.AttemptTimeout != 0 || p.MaxElapsed != 0 || p.Logger != nil || p.OnRetry != nil || p.OnDone != nil {
+	if p.AttemptTimeout != 0 || p.MaxElapsed != 0 || p.Limiter != nil {
+		return false
+	}
+	if p.Logger != nil || p.OnRetry != nil || p.OnDone != nil {
 		return false
 	}
 	if p.Attempts >= 0 && p.MaxRetryAfter >= 0 && len(p.Rules) == 0 && p.Budget.valid() {
@@ -158,6 +165,11 @@ func checkSchedule(s Schedule) *fieldError {
 		}
 	}
 	return nil
+}
+
+func isNilPointer[T any](v T) bool {
+	value := reflect.ValueOf(v)
+	return value.Kind() == reflect.Pointer && value.IsNil()
 }
 
 func finite(x float64) bool { return !math.IsNaN(x * 0) } // Inf × 0 is NaN

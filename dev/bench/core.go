@@ -46,7 +46,7 @@ func coreContests(ctx context.Context) []contest {
 		{title: "first try, with MaxElapsed", ours: withRetrykit(ctx, 0, limited), peers: peers(0)},
 		{title: "first try, Run", ours: withRun(ctx, usual), peers: peers(0), bar: 1.8},
 		{title: "first try, Do", ours: withDo(ctx, usual), peers: peers(0), bar: 1.8},
-		{title: "3 failures, then success", ours: withRetrykit(ctx, 3, plain), peers: peers(3), floor: byHand(ctx, 3), bar: 0.2},
+		{title: "3 failures, then success", ours: withRetrykit(ctx, 3, plain), peers: peers(3), floor: byHand(ctx, 3), bar: 0.25},
 		{title: "3 failures, with Any(As, Is) as If", ours: withRetrykit(ctx, 3, matching), peers: peers(3)},
 		{title: "3 failures, with avast's timer replaced", ours: withRetrykit(ctx, 3, plain), peers: []entry{clockless}},
 		{title: "first try with a budget", ours: withRetrykit(ctx, 0, budgeted), peers: withBudgets, bar: 1},

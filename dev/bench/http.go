@@ -27,10 +27,14 @@ func httpContests(ctx context.Context) []contest {
 	fake.title, fake.bar = "HTTP: a GET on a fake Base", 1
 	loopback, _ := httpContest(ctx, server.Client().Transport, server.URL)
 	loopback.title, loopback.ofFloor, loopback.bar = "HTTP: a GET on loopback", true, 1.05
+	bothCores := loopback
+	bothCores.title += ", from all cores"
+	bothCores.parallel = true
 	return []contest{
 		fake,
 		{title: "HTTP: a fake Base, with go-retryablehttp's own Do", ours: fake.ours, peers: []entry{ownDo}, floor: fake.floor},
 		loopback,
+		bothCores,
 		bufferContest(ctx),
 		middlewareContest(ctx),
 	}

@@ -2,6 +2,8 @@ package recipes
 
 import (
 	"context"
+	"net/http"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
 )
 
 func throughBreaker[T any](ctx context.Context, breaker *gobreaker.CircuitBreaker[T], fn func(context.Context) (T, error)) (T, error) {
@@ -29,28 +32,44 @@ func TestAnOpenBreakerEndsTheCall(t *testing.T) {
 	})
 }
 
-func limited[T any](ctx context.Context, p retry.Policy, limiter *rate.Limiter, fn func(context.Context) (T, error)) (T, error) {
-	return retry.DoValue(ctx, p, func(ctx context.Context) (v T, err error) {
-		if err := limiter.Wait(ctx); err != nil {
-			return v, retry.Permanent(err)
-		}
-		return fn(ctx)
-	})
-}
-
-func TestRetriesCountAgainstTheRateLimit(t *testing.T) {
+func TestNoCallFailsUnderAQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		fn := testutil.Fails(errDown, errDown)
-		_, err := limited(t.Context(), retry.Policy{Backoff: retry.Constant(0)}, rate.NewLimiter(1, 1), fn.Value)
-		testutil.OK(t, err)
-		testutil.Equal(t, "starts", fn.Starts, []time.Duration{0, time.Second, 2 * time.Second})
+		quota := rate.NewLimiter(5, 2) // the server's
+		server := roundTripper(func(*http.Request) (*http.Response, error) {
+			if !quota.Allow() {
+				t.Error("a call was refused")
+			}
+			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+		})
+
+		policy := retry.Policy{Limiter: rate.NewLimiter(5, 1), AttemptTimeout: 5 * time.Second}
+
+		client := &http.Client{Transport: &retryhttp.Transport{Base: server, Policy: policy}}
+		var calls sync.WaitGroup
+		for range 50 {
+			calls.Go(func() {
+				for range 20 {
+					resp, err := client.Get("http://quota.invalid")
+					if err == nil {
+						err = resp.Body.Close()
+					}
+					if err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		calls.Wait()
 	})
 }
 
-func TestNeitherNeighbourRepeatsAnUnknownOutcome(t *testing.T) {
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func TestABreakerDoesNotHideAnUnknownOutcome(t *testing.T) {
 	fn := testutil.Always(retry.ErrOutcomeUnknown)
-	_, breakerErr := throughBreaker(t.Context(), gobreaker.NewCircuitBreaker[int](gobreaker.Settings{}), fn.Value)
-	_, limiterErr := limited(t.Context(), retry.Policy{}, rate.NewLimiter(rate.Inf, 1), fn.Value)
-	testutil.Equal(t, "errors", []error{breakerErr, limiterErr}, []error{retry.ErrOutcomeUnknown, retry.ErrOutcomeUnknown})
-	testutil.Equal(t, "calls", fn.Calls(), 2)
+	_, err := throughBreaker(t.Context(), gobreaker.NewCircuitBreaker[int](gobreaker.Settings{}), fn.Value)
+	testutil.Equal(t, "error", err, retry.ErrOutcomeUnknown)
+	testutil.Equal(t, "calls", fn.Calls(), 1)
 }

@@ -5,6 +5,7 @@ package simulate
 import (
 	"context"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +19,16 @@ const stallBegins, stallEnds, horizon = 10, 20, 70
 // queueServer handles 1,000 requests a second in order, whether or not anyone
 // still waits for them, and refuses a request when 2,000 are queued.
 type queueServer chan chan struct{}
+
+// start serves the queue until stop is called.
+func (queue queueServer) start() (stop func()) {
+	var server sync.WaitGroup
+	server.Go(queue.serve)
+	return func() {
+		close(queue)
+		server.Wait()
+	}
+}
 
 func (queue queueServer) serve() {
 	start := time.Now()
@@ -48,12 +59,10 @@ func (queue queueServer) request(ctx context.Context) error {
 // goodput returns the calls that succeed in each second.
 func goodput(t *testing.T, p retry.Policy) (perSecond []float64) {
 	synctest.Test(t, func(t *testing.T) {
-		queue, stopped := make(queueServer, 2000), make(chan struct{})
-		go func() { queue.serve(); close(stopped) }()
+		queue := make(queueServer, 2000)
+		defer queue.start()()
 		p.AttemptTimeout = time.Second
 		perSecond = offer(t.Context(), 800, horizon, under(p), queue.request).successes.first(horizon)
-		close(queue)
-		<-stopped
 	})
 	return perSecond
 }

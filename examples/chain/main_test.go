@@ -3,6 +3,6 @@ package main
 func Example() {
 	main()
 	// Output:
-	// without Middleware: [1 4 16 64]
-	// with Middleware:    [1 1 1 4]
+	// the bottom is down; calls at each layer: [1 1 1 4]
+	// one replica of three is cut off; requests that succeed, of 30: 29
 }

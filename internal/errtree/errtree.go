@@ -32,6 +32,14 @@ func IsNil(err error) bool {
 	return false
 }
 
+// Message is err.Error(), but calls no method of a nil pointer.
+func Message(err error) string {
+	if IsNil(err) {
+		return "a nil " + reflect.TypeOf(err).String()
+	}
+	return err.Error()
+}
+
 // Beneath returns the one error that err wraps, or its several members.
 func Beneath(err error) (one error, several []error) {
 	switch e := err.(type) {

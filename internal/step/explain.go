@@ -16,7 +16,7 @@ type explained struct {
 	why, err error
 }
 
-func (e *explained) Error() string   { return e.why.Error() + ": " + e.err.Error() }
+func (e *explained) Error() string   { return e.why.Error() + ": " + errtree.Message(e.err) }
 func (e *explained) Unwrap() []error { return []error{e.err, e.why} }
 
 // Timeout is for url.Error, which asks only its direct cause.

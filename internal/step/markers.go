@@ -8,6 +8,8 @@ package step
 import (
 	"errors"
 	"io"
+
+	"github.com/retrykit/retrykit/internal/overload"
 )
 
 // A Veto is a failure that is not safe to retry.
@@ -39,9 +41,22 @@ func (a *AlreadyRetried) Error() string { return a.Err.Error() }
 type Cleanup struct {
 	Err         error
 	BeforeRetry func()
+
+	// Park, unless nil, frees what other calls may need while the retry is held, and
+	// keeps the rest for the caller. It reports false if it cannot do both.
+	Park func() bool
 }
 
 func (c *Cleanup) Error() string { return c.Err.Error() }
+
+// FromHost is a failure whose retry is held while its host is down.
+type FromHost struct {
+	Err       error
+	Call      *overload.Call
+	Throttled bool // it is a 429 or the like, which is never held
+}
+
+func (f *FromHost) Error() string { return f.Err.Error() }
 
 // AlreadyOpen is a reader's first source, where an earlier call under the same
 // policy has opened it. If it never breaks, the reader earns no budget and tells

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 
+	"github.com/retrykit/retrykit/internal/overload"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -25,26 +26,35 @@ type call struct {
 	opts     []grpc.CallOption // the caller's, as given
 	onFinish []func(error)     // gRPC calls each once for an RPC, so we call them after the last attempt
 
-	notIdempotent bool
-	ownPolicy     bool // the caller gave WithPolicy
-	retriedAbove  bool // an interceptor of ours further out has acted on WithPolicy
+	host         overload.Call
+	safety       safety
+	doubt        atomic.Bool // an attempt of an idempotent call may have run
+	ownPolicy    bool        // the caller gave WithPolicy
+	retriedAbove bool        // an interceptor of ours further out has acted on WithPolicy
 }
 
-func newCall(p retry.Policy, opts []grpc.CallOption) call {
-	c := call{policy: p, opts: opts}
+func newCall(ctx context.Context, method string, p retry.Policy, opts []grpc.CallOption) *call {
+	c := &call{safety: safetyOf(method), policy: p, opts: opts}
 	for _, opt := range opts {
 		switch opt := opt.(type) {
 		case *policyOption:
-			c.policy, c.ownPolicy = opt.policy, true
+			c.policy = opt.policy
+			c.ownPolicy = true
 		case retriedAboveOption:
 			c.retriedAbove = true
 		case notIdempotentOption:
-			c.notIdempotent = true
+			c.safety = notIdempotent
+		case idempotentOption:
+			c.safety = max(c.safety, idempotent)
 		case *hedgeOption:
 			c.hedge = opt.hedge
+			c.safety = max(c.safety, readOnly)
 		case grpc.OnFinishCallOption:
 			c.onFinish = append(c.onFinish, opt.OnFinish)
 		}
+	}
+	if c.safety == undeclared && hasKey(ctx) {
+		c.safety = idempotent
 	}
 	return c
 }
@@ -56,15 +66,19 @@ type attempt struct {
 	header, trailer metadata.MD
 	peer            peer.Peer
 	err             error
-	finished        atomic.Bool // gRPC has called OnFinish; asked for only if the call is not idempotent
+	finishes        atomic.Int32 // calls of OnFinish, which is asked for only if the call is not idempotent
 }
+
+func newAttempt(reply any) *attempt { return &attempt{reply: reply, peer: peer.Peer{Addr: noStream}} }
 
 // options returns the caller's options for a, with a's own places in them.
 func (c *call) options(a *attempt) []grpc.CallOption {
 	opts := make([]grpc.CallOption, 0, len(c.opts)+2)
 	for _, opt := range c.opts {
 		switch opt.(type) {
-		case *policyOption, *hedgeOption, grpc.OnFinishCallOption, grpc.HeaderCallOption, grpc.TrailerCallOption:
+		case *hedgeOption:
+			opts = append(opts, Idempotent()) // for an interceptor of ours further in
+		case *policyOption, grpc.OnFinishCallOption, grpc.HeaderCallOption, grpc.TrailerCallOption:
 		case grpc.PeerCallOption:
 			opts = append(opts, grpc.Peer(&a.peer))
 		default:
@@ -74,8 +88,11 @@ func (c *call) options(a *attempt) []grpc.CallOption {
 	if c.ownPolicy {
 		opts = append(opts, retriedAboveOption{})
 	}
-	if c.notIdempotent {
+	switch c.safety {
+	case undeclared, notIdempotent:
 		opts = append(opts, a.proofOptions()...)
+	case idempotent, idempotentWrite:
+		opts = append(opts, grpc.Peer(&a.peer))
 	}
 	return append(opts, grpc.Header(&a.header), grpc.Trailer(&a.trailer))
 }
@@ -89,7 +106,11 @@ func (c *call) report(a *attempt) {
 		case grpc.TrailerCallOption:
 			*opt.TrailerAddr = a.trailer
 		case grpc.PeerCallOption:
-			*opt.PeerAddr = a.peer
+			if a.peer.Addr != noStream {
+				*opt.PeerAddr = a.peer
+			} else if opt.PeerAddr.Addr != noStream { // which is the proof of an interceptor of ours further out
+				*opt.PeerAddr = peer.Peer{}
+			}
 		}
 	}
 }

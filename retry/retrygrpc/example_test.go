@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,13 +14,14 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retrygrpc"
 )
 
 func connect(target string) *grpc.ClientConn {
-	policy := retry.Policy{AttemptTimeout: 10 * time.Second, Budget: &retry.Budget{}}
+	policy := retry.Policy{AttemptTimeout: 10 * time.Second}
 	conn, err := grpc.NewClient(target,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(policy)),
@@ -91,6 +93,27 @@ func ExampleStream() {
 	advance := func(_ int, m *message) (next int, deliver bool) { return int(m.GetStatus()), true }
 	fmt.Println(numbers(retrygrpc.Stream(context.Background(), retry.Policy{}, 0, open, advance)))
 	// Output: [1 2 3 4 5 6] <nil>
+}
+
+func ExampleIdempotent() {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		log.Fatal(err)
+	}
+	server, _ := startShop(listener, unavailable, unavailable, ok)
+	defer server.Stop()
+	conn := connect(listener.Addr().String())
+	defer conn.Close()
+	ctx := context.Background()
+
+	err = conn.Invoke(ctx, "/shop.Shop/List", new(emptypb.Empty), new(emptypb.Empty))
+	fmt.Println(errors.Is(err, retry.ErrOutcomeUnknown))
+
+	err = conn.Invoke(ctx, "/shop.Shop/List", new(emptypb.Empty), new(emptypb.Empty), retrygrpc.Idempotent())
+	fmt.Println(err)
+	// Output:
+	// true
+	// <nil>
 }
 
 func ExampleNotIdempotent() {

@@ -15,8 +15,8 @@ import (
 //
 // Each copy has its own reply. The caller's reply, and its [grpc.Header],
 // [grpc.Trailer] and [grpc.Peer], get the winner's. A reply that is not a protobuf
-// message is not hedged. Nor is a call that has [NotIdempotent], or whose policy
-// has Attempts: 1, so the option may be set for a whole connection.
+// message is not hedged. Nor is a call that has [NotIdempotent], whose policy has
+// Attempts: 1, or whose host is down. The option implies [Idempotent], even if h is nil.
 func WithHedge(h *retry.Hedge) grpc.CallOption { return &hedgeOption{hedge: h} }
 
 type hedgeOption struct {
@@ -24,12 +24,18 @@ type hedgeOption struct {
 	hedge *retry.Hedge
 }
 
+func (c *call) mayHedge() bool {
+	return c.hedge != nil && c.policy.Attempts != 1 && c.safety != notIdempotent && !c.host.HostIsDown()
+}
+
 // hedged returns the attempt that decided the call, or nil if there was none.
-func (c *call) hedged(ctx context.Context, reply proto.Message, invoke func(context.Context, int, any) *attempt) (*attempt, error) {
+func (c *call) hedged(ctx context.Context, reply proto.Message,
+	invoke func(context.Context, int, any) *attempt,
+) (*attempt, error) {
 	kind := reply.ProtoReflect().Type()
 	last, err := retry.Hedged(ctx, c.policy, c.hedge, func(ctx context.Context, n int) (*attempt, error) {
 		a := invoke(ctx, n, kind.New().Interface())
-		return a, c.judge(a)
+		return a, c.judge(ctx, a)
 	})
 	if last != nil {
 		c.report(last)

@@ -8,9 +8,8 @@
 //
 // Without WithDisableRetry, a service config's own retries multiply with these.
 //
-// Every method is taken to be idempotent: Unavailable and a timeout both leave
-// open whether the server ran the call. Call a method that is not idempotent
-// with [NotIdempotent].
+// Unavailable and a timeout both leave open whether the server ran the call. So
+// such a call is repeated only if someone has said that it is [Idempotent].
 //
 // On a server, [UnaryServerInterceptor] tells callers when it has retried already.
 //
@@ -27,6 +26,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/internal/overload"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -48,36 +48,54 @@ var defaults = adapter.Defaults{
 // call is not retried after a negative or malformed pushback, or once response
 // headers have arrived, as they have if the handler set one and then failed. On
 // the signal of [UnaryServerInterceptor] it gives up with [retry.ErrAlreadyRetried],
-// unless its attempts are unlimited: then it ignores the signal and its pushback.
+// unless its attempts are unlimited or the target is answering its other calls.
+//
+// Unless p has a Budget, the interceptor remembers which targets are down, and holds
+// retries to them as retryhttp does. A ResourceExhausted is never held.
 //
 // status.FromError of the result gives the last attempt's code, message and
 // details unchanged, or the context's code if the context ended. An invalid
 // policy is Internal. [errors.Is] and [errors.As] find the [*retry.Error] too.
 func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
-	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		c := newCall(p, opts)
+	hosts := new(overload.Hosts)
+	return func(ctx context.Context, method string, req, reply any,
+		cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption,
+	) error {
+		c := newCall(ctx, method, p, opts)
 		if c.retriedAbove {
 			return invoker(ctx, method, req, reply, cc, opts...)
 		}
 		defaults.Fill(&c.policy)
 		c.policy.Name = cmp.Or(c.policy.Name, method)
+		var target string
+		if cc != nil {
+			target = cc.Target()
+		}
+		c.host = overload.NewCall(hosts, overload.Key{Name: target})
 
 		invoke := func(ctx context.Context, n int, reply any) *attempt {
-			a := &attempt{reply: reply}
+			a := newAttempt(reply)
 			a.err = invoker(numbered(ctx, n), method, req, reply, cc, c.options(a)...)
+			if n == 1 && a.wasTurnedAway() { // gRPC resends that by itself, unless proofOptions keep it from it
+				a = newAttempt(reply)
+				a.err = invoker(ctx, method, req, reply, cc, c.options(a)...)
+			}
 			return a
 		}
 
 		var last *attempt
 		var err error
-		if message, ok := reply.(proto.Message); ok && c.hedge != nil && c.policy.Attempts != 1 && !c.notIdempotent {
+		if message, ok := reply.(proto.Message); ok && c.mayHedge() {
 			last, err = c.hedged(ctx, message, invoke)
 		} else {
 			last, err = retry.Do(ctx, c.policy, func(ctx context.Context, n int) (*attempt, bool, error) {
 				a := invoke(ctx, n, reply)
 				c.report(a)
-				return a, true, c.judge(a)
+				return a, true, c.judge(ctx, a)
 			})
+		}
+		if err == nil {
+			c.host.Answered()
 		}
 		var lastErr error
 		if last != nil {

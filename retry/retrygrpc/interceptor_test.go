@@ -110,7 +110,7 @@ func TestAnInvalidPolicyIsInternal(t *testing.T) {
 
 func TestAnErrorThatIsNoStatusComesBackAsItIs(t *testing.T) {
 	invoker := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return io.EOF }
-	testutil.Equal(t, "error", retrygrpc.UnaryClientInterceptor(noWait)(t.Context(), "", nil, nil, nil, invoker), io.EOF)
+	testutil.Equal(t, "error", retrygrpc.UnaryClientInterceptor(noWait)(t.Context(), "", nil, nil, nil, invoker, retrygrpc.Idempotent()), io.EOF)
 }
 
 func TestPushbackAndRetryInfoSetTheWait(t *testing.T) {
@@ -301,7 +301,7 @@ func TestAResetStreamIsACut(t *testing.T) {
 		invoker := func(ctx context.Context, _ string, _, _ any, _ *grpc.ClientConn, _ ...grpc.CallOption) error {
 			return fn.Run(ctx)
 		}
-		err := retrygrpc.UnaryClientInterceptor(noWait)(t.Context(), "", nil, nil, nil, invoker)
+		err := retrygrpc.UnaryClientInterceptor(noWait)(t.Context(), "", nil, nil, nil, invoker, retrygrpc.Idempotent())
 		testutil.Equal(t, message, fn.Calls(), want)
 		testutil.Equal(t, "status", status.Convert(err).Err().Error(), failure.Error())
 		testutil.Equal(t, "matches io.ErrUnexpectedEOF", errors.Is(err, io.ErrUnexpectedEOF), want > 1)

@@ -1,6 +1,7 @@
 package retrygrpc
 
 import (
+	"context"
 	"io"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -17,19 +19,38 @@ import (
 )
 
 // judge returns a's error with all that the loop must know of it.
-func (c *call) judge(a *attempt) (err error) {
-	sentOnce := c.notIdempotent && !a.neverLeft()
-	switch {
-	case a.err == nil:
+func (c *call) judge(ctx context.Context, a *attempt) (err error) {
+	if a.err == nil {
 		return nil
-	case sentOnce && a.mayHaveRun():
+	}
+	unsafe := !c.safety.repeatable() && !a.didNotRun()
+	switch {
+	case unsafe && c.safety == notIdempotent && a.mayHaveRun():
 		err = step.Explain(errMayHaveRun, a.err)
-	case sentOnce, a.header != nil: // response headers commit a unary RPC
+	case unsafe && a.mayHaveRun() && !a.isInvited():
+		err = step.Explain(errUndeclared, a.err)
+	case c.doubt.Load() && a.mayBeOwnDoing(c.safety):
+		err = step.Explain(errOwnDoing, a.err)
+	case unsafe && c.safety == notIdempotent, a.header != nil: // response headers commit a unary RPC
 		err = &step.Veto{Err: a.err}
 	default:
 		err = judge(a.err, a.trailer)
 	}
-	return withSignal(a.trailer, err)
+	if c.safety.repeatable() && a.peer.Addr != noStream && a.mayHaveRun() {
+		c.doubt.Store(true)
+	}
+	err = withSignal(ctx, a.err, a.trailer, err)
+	if c.policy.Budget != nil { // which takes the place of holding retries
+		return err
+	}
+	return &step.FromHost{Err: err, Call: &c.host, Throttled: status.Code(a.err) == codes.ResourceExhausted}
+}
+
+// isInvited reports whether the server has asked for a retry. Beside the signal, its
+// advice may only have been passed on from below.
+func (a *attempt) isInvited() bool {
+	_, allowed := pushback(a.trailer)
+	return a.header == nil && allowed && !hasSignal(a.trailer) && len(adviceIn(a.err, a.trailer)) > 0
 }
 
 // judge returns err with what the server said of its retry: a veto, or a wait.
@@ -53,12 +74,39 @@ func judge(err error, trailer metadata.MD) error {
 	return err
 }
 
-// withSignal returns a failure marked, if the server has retried already.
-func withSignal(trailer metadata.MD, err error) error {
-	if err != nil && hasSignal(trailer) {
-		return &step.AlreadyRetried{Err: err}
+// withSignal returns judged, marked if the server has retried already. err is the
+// RPC's own error.
+func withSignal(ctx context.Context, err error, trailer metadata.MD, judged error) error {
+	if !isFailure(err) {
+		return judged
 	}
-	return err
+	for _, advice := range adviceIn(err, trailer) {
+		step.NoteAdvice(ctx, advice)
+	}
+	if hasSignal(trailer) {
+		return &step.AlreadyRetried{Err: judged}
+	}
+	return judged
+}
+
+// isFailure tells a server's trouble from its answer, as 408, 429 and 5xx do in HTTP.
+func isFailure(err error) bool {
+	switch status.Code(err) {
+	case codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Internal, codes.Unknown, codes.DataLoss:
+		return true
+	}
+	return false
+}
+
+// adviceIn returns what a failure says of when to retry.
+func adviceIn(err error, trailer metadata.MD) (advice []string) {
+	if wait, found := retryInfo(err); found {
+		advice = append(advice, "RetryInfo: "+wait.String())
+	}
+	for _, value := range trailer.Get(pushbackKey) {
+		advice = append(advice, pushbackKey+": "+value)
+	}
+	return advice
 }
 
 func hasSignal(trailer metadata.MD) bool {
@@ -84,17 +132,20 @@ func pushback(trailer metadata.MD) (wait time.Duration, allowed bool) {
 func retryInfo(err error) (wait time.Duration, found bool) {
 	for _, detail := range status.Convert(err).Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			wait, found = max(wait, info.GetRetryDelay().AsDuration()), true
+			wait = max(wait, info.GetRetryDelay().AsDuration())
+			found = true
 		}
 	}
 	return wait, found
 }
 
+const resetMessage = "stream terminated by RST_STREAM with error code: "
+
 // cutMessages are what gRPC says of a stream that ended without a status.
 var cutMessages = []string{
-	"stream terminated by RST_STREAM with error code: INTERNAL_ERROR",
-	"stream terminated by RST_STREAM with error code: NO_ERROR",
-	"stream terminated by RST_STREAM with error code: CANCEL",
+	resetMessage + "INTERNAL_ERROR",
+	resetMessage + "NO_ERROR",
+	resetMessage + "CANCEL",
 	"server closed the stream without sending trailers",
 }
 

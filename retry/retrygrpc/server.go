@@ -2,6 +2,7 @@ package retrygrpc
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -14,22 +15,20 @@ import (
 // that layers of services do not multiply each other's attempts. The handler only
 // has to pass its context on.
 //
-// A call is exhausted once one of these has happened under that context, on any
-// goroutine:
+// A call is exhausted as a request is for retryhttp.Middleware: a loop under that
+// context has used up its retries, or has had the signal from below.
 //
-//   - a loop gave up after at least one retry, for any reason but a cancel
-//   - a loop gave up with [retry.ErrBudgetSpent] or [retry.ErrMaxRetryAfter]
-//   - a call through this package or retryhttp ended on a failure that carried the signal
-//
-// If the handler then returns an error, the interceptor adds the signal, the
-// trailer retries-exhausted: true, and grpc-retry-pushback-ms: -1, which gRPC's
-// built-in retries obey. It adds neither if the error has RetryInfo, or if the
-// handler set one of those trailers itself.
+// If the handler then fails with Unavailable, DeadlineExceeded, ResourceExhausted,
+// Internal, Unknown or DataLoss, the interceptor adds the signal, the trailer
+// retries-exhausted: true, and grpc-retry-pushback-ms: -1, which gRPC's built-in
+// retries obey. Any other code is an answer, and gets neither. Nor does a failure
+// for which the handler set one of those trailers or a RetryInfo itself, unless it
+// only passes on what came from below.
 func UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		watch := &step.Watch{Context: ctx}
 		reply, err := handler(watch, req)
-		if err != nil && watch.Exhausted() && !hasOwnAdvice(ctx, err) {
+		if watch.Exhausted() && isFailure(err) && !hasOwnAdvice(watch, err) {
 			// This fails only if the caller has gone.
 			_ = grpc.SetTrailer(ctx, metadata.Pairs(adapter.SignalTrailer, "true", pushbackKey, "-1"))
 		}
@@ -39,15 +38,12 @@ func UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 
 // hasOwnAdvice reports whether the handler has said itself when to retry. It reads
 // the trailer through a method that gRPC does not document, since a stream of our
-// own in ctx would break grpc.SetSendCompressor.
-func hasOwnAdvice(ctx context.Context, err error) bool {
-	if _, found := retryInfo(err); found {
-		return true
+// own in the context would break grpc.SetSendCompressor.
+func hasOwnAdvice(watch *step.Watch, err error) bool {
+	var trailer metadata.MD
+	if stream, ok := grpc.ServerTransportStreamFromContext(watch).(interface{ Trailer() metadata.MD }); ok {
+		trailer = stream.Trailer()
 	}
-	stream, ok := grpc.ServerTransportStreamFromContext(ctx).(interface{ Trailer() metadata.MD })
-	if !ok {
-		return false
-	}
-	trailer := stream.Trailer()
-	return len(trailer.Get(pushbackKey)) > 0 || len(trailer.Get(adapter.SignalTrailer)) > 0
+	isOwn := func(advice string) bool { return !watch.Heard(advice) }
+	return len(trailer.Get(adapter.SignalTrailer)) > 0 || slices.ContainsFunc(adviceIn(err, trailer), isOwn)
 }

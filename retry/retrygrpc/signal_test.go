@@ -37,6 +37,7 @@ func TestWhenTheServerAddsTheSignal(t *testing.T) {
 		"a failure":        {exhausted(unavailable), []string{"true"}, []string{"-1"}},
 		"a plain error":    {exhausted(fail(io.EOF, "other", "kept")), []string{"true"}, []string{"-1"}},
 		"a success":        {exhausted(ok), nil, nil},
+		"an answer":        {exhausted(fail(status.Error(codes.NotFound, "no"))), nil, nil},
 		"not exhausted":    {unavailable, nil, nil},
 		"RetryInfo":        {exhausted(fail(withRetryInfo(t, codes.Unavailable, 0))), nil, nil},
 		"its own pushback": {exhausted(fail(errDown, pushback, "5")), nil, []string{"5"}},
@@ -92,4 +93,10 @@ func TestTheSignalIsPassedOnWhateverThePolicy(t *testing.T) {
 		testutil.Matches(t, middle.dial(t, noWait)(t.Context()), retry.ErrAlreadyRetried)
 		testutil.Equal(t, "calls", []int{middle.calls(), bottom.calls()}, []int{1, 1})
 	}
+}
+
+func TestNoSignalIsLearntFromAnAnswer(t *testing.T) {
+	down := serve(t, fail(status.Error(codes.NotFound, "no"), signal, "true")).dial(t, noWait)
+	middle := serveWith(t, signalling, func(ctx context.Context) error { _ = down(ctx); return errDown }, ok)
+	testutil.OK(t, middle.dial(t, noWait)(t.Context()))
 }

@@ -18,7 +18,9 @@ import (
 //
 // It is [retry.Stream] with the defaults, pushback and statuses of
 // [UnaryClientInterceptor], except that headers do not stop its retries and
-// Name has no default. The sequence ends when the server ends the RPC with OK.
+// Name has no default. Opening it again is taken to do no harm. It does not pass
+// through the interceptor, so its retries are never held: its backoff alone paces
+// them. The sequence ends when the server ends the RPC with OK.
 func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 	open func(ctx context.Context, from C) (grpc.ServerStreamingClient[T], error),
 	advance func(at C, m *T) (next C, deliver bool),
@@ -33,7 +35,7 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 				trailer, err = relay(ctx, stream, at, advance, feed)
 			}
 			last = err
-			return withSignal(trailer, judge(err, trailer))
+			return withSignal(ctx, err, trailer, judge(err, trailer))
 		}
 		for m, err := range retry.Stream(ctx, p, from, attempt) {
 			if !yield(m, withStatus(ctx, err, last)) {

@@ -2,6 +2,8 @@ package retrygrpc
 
 import (
 	"fmt"
+	"net"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -11,34 +13,54 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-// NotIdempotent is for a method that must not run twice. The call is never hedged,
-// and is retried only if it provably never left the client. gRPC's built-in
-// retries do not repeat it either.
-//
-// Once it has left, Unavailable, DeadlineExceeded, Canceled, Internal and Unknown
-// match [retry.ErrOutcomeUnknown], and keep their status. So does the
-// ResourceExhausted that gRPC itself gives for a reply that is too large. Any
-// other code is the server's answer.
-func NotIdempotent() grpc.CallOption { return notIdempotentOption{} }
+var (
+	errMayHaveRun = fmt.Errorf("retrygrpc: %w: the call is not idempotent and may have run", retry.ErrOutcomeUnknown)
+	errUndeclared = fmt.Errorf("retrygrpc: %w: the call may have run "+
+		"(if it does no harm twice, pass retrygrpc.Idempotent)", retry.ErrOutcomeUnknown)
+	errOwnDoing = fmt.Errorf("retrygrpc: %w: an earlier attempt may be why the call was refused", retry.ErrOutcomeUnknown)
+)
 
-type notIdempotentOption struct{ grpc.EmptyCallOption }
+// noStream stands in an attempt's peer until gRPC overwrites that, as it does once
+// there is a stream. A nil would prove nothing, since a net.Conn may have no address.
+var noStream net.Addr = &net.UnixAddr{}
 
-var errMayHaveRun = fmt.Errorf("retrygrpc: %w: the call is not idempotent and may have run", retry.ErrOutcomeUnknown)
-
-// proofOptions returns the options that neverLeft needs. With no room to keep the
+// proofOptions returns the options that didNotRun needs. With no room to keep the
 // request, gRPC cannot send it again, and so hide a first send behind a second.
 func (a *attempt) proofOptions() []grpc.CallOption {
-	return []grpc.CallOption{grpc.MaxRetryRPCBufferSize(0), grpc.Peer(&a.peer), grpc.OnFinish(func(error) { a.finished.Store(true) })}
+	return []grpc.CallOption{
+		grpc.MaxRetryRPCBufferSize(0), grpc.Peer(&a.peer), grpc.OnFinish(func(error) { a.finishes.Add(1) }),
+	}
 }
 
-// neverLeft reports whether gRPC ended the attempt before it had a stream, which is
-// when it names the peer. No peer alone is no proof: our options may not have reached it.
-func (a *attempt) neverLeft() bool { return a.finished.Load() && a.peer.Addr == nil }
+// isOneRPC reports whether our options reached gRPC, and for just one RPC. Without
+// that, what they did not receive is no proof.
+func (a *attempt) isOneRPC() bool { return a.finishes.Load() == 1 }
+
+func (a *attempt) didNotRun() bool {
+	return (a.isOneRPC() && a.peer.Addr == noStream) || a.wasTurnedAway()
+}
+
+// turnedAwayMessages are what gRPC says of a stream that the server never took up.
+var turnedAwayMessages = []string{
+	resetMessage + "REFUSED_STREAM",
+	"the stream is rejected because server is draining the connection",
+	"the connection is draining",
+}
+
+// wasTurnedAway reports whether the server refused the stream, or had sent GOAWAY. A
+// handler that passes on the same words from below sends metadata with them.
+func (a *attempt) wasTurnedAway() bool {
+	return a.isOneRPC() && a.header == nil && len(a.trailer) == 0 &&
+		slices.Contains(turnedAwayMessages, status.Convert(a.err).Message())
+}
 
 // mayHaveRun reports whether the failure of an attempt that was sent leaves open
 // what the handler did.
 func (a *attempt) mayHaveRun() bool {
 	s := status.Convert(a.err)
+	if strings.HasPrefix(s.Message(), resetMessage) { // whatever code gRPC has made up for it
+		return true
+	}
 	switch s.Code() {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Internal, codes.Unknown:
 		return true
@@ -48,11 +70,23 @@ func (a *attempt) mayHaveRun() bool {
 	return false
 }
 
+// mayBeOwnDoing reports whether a call that has run would get a's status if it ran again.
+func (a *attempt) mayBeOwnDoing(s safety) bool {
+	switch status.Code(a.err) {
+	case codes.AlreadyExists:
+		return s != readOnly
+	case codes.NotFound, codes.FailedPrecondition: // which a read gets too
+		return s == idempotentWrite
+	}
+	return false
+}
+
 // isReplyTooLarge tells a reply from a request, of which gRPC says the same. If it
 // is the reply, the sender that complains is the server, and the receiver is the
 // client, which has had headers.
 func (a *attempt) isReplyTooLarge(message string) bool {
-	if strings.Contains(message, "trying to send message larger than max") || strings.HasPrefix(message, "grpc: message too large") {
+	if strings.Contains(message, "trying to send message larger than max") ||
+		strings.HasPrefix(message, "grpc: message too large") {
 		return a.header != nil || len(a.trailer) > 0
 	}
 	return a.header != nil && strings.HasPrefix(message, "grpc: ") && strings.Contains(message, "larger than max")

@@ -101,3 +101,18 @@ func TestOnlyAReplyThatIsTooLargeLeavesADoubt(t *testing.T) {
 		testutil.Equal(t, name+": ran, unknown", []bool{s.calls() == 1, errors.Is(err, retry.ErrOutcomeUnknown)}, []bool{tc.ran, tc.ran})
 	}
 }
+
+// An anonymousConn has no address, which net.Conn allows.
+type anonymousConn struct{ net.Conn }
+
+func (anonymousConn) RemoteAddr() net.Addr { return nil }
+
+func TestAConnectionWithNoAddressIsNoProofThatAWriteNeverLeft(t *testing.T) {
+	s := serve(t, unavailable, ok)
+	check := s.dial(t, eager, grpc.WithContextDialer(func(_ context.Context, addr string) (net.Conn, error) {
+		conn, err := net.Dial("tcp", addr)
+		return anonymousConn{conn}, err
+	}))
+	testutil.Matches(t, check(t.Context(), retrygrpc.NotIdempotent()), retry.ErrOutcomeUnknown)
+	testutil.Equal(t, "calls", s.calls(), 1)
+}

@@ -13,9 +13,10 @@ func (x *exchange) shouldBuffer(resp *http.Response) bool {
 		return false
 	}
 	// A PUT or a DELETE does no harm twice, but its repeat may get another answer.
-	sameAnswer := x.keyed || x.req.Method != http.MethodPut && x.req.Method != http.MethodDelete
+	sameAnswer := x.keyed || (x.req.Method != http.MethodPut && x.req.Method != http.MethodDelete)
 	mediaType, _, _ := strings.Cut(get(resp.Header, "Content-Type"), ";")
-	return x.idempotent && canReplayBody(x.req) && sameAnswer && !strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+	isStream := strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+	return x.idempotent && canReplayBody(x.req) && !forbidsRetry(resp.Header) && sameAnswer && !isStream
 }
 
 // A bufferedBody gives the bytes that were read inside the attempt, and then the rest.
@@ -36,7 +37,8 @@ func buffer(resp *http.Response, limit int64) error {
 	if err != nil {
 		return err
 	}
-	b.whole, resp.Body = n < limit, b
+	b.whole = n < limit
+	resp.Body = b
 	return nil
 }
 

@@ -2,7 +2,6 @@ package retryhttp_test
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -55,6 +54,7 @@ func TestWhichBodiesAreBuffered(t *testing.T) {
 		"a break past Buffer":  {"GET", nil, nil, "200", 4, false},
 		"a greater length":     {"GET", nil, nil, "200|Content-Length: 10", 9, false},
 		"events":               {"GET", nil, nil, "200|Content-Type: Text/Event-Stream ; charset=utf-8", 5, false},
+		"told not to retry":    {"GET", nil, nil, "200|X-Should-Retry: false", 5, false},
 		"a 404":                {"GET", nil, nil, "404", 5, false},
 		"a 300":                {"GET", nil, nil, "300", 5, false},
 		"a POST":               {"POST", nil, nil, "200", 5, false},
@@ -69,7 +69,13 @@ func TestWhichBodiesAreBuffered(t *testing.T) {
 			req := request(t, tc.method, fakeURL, tc.body)
 			req.Header = tc.header
 			got, err := fetch(transport, req)
-			testutil.Equal(t, "body and error", fmt.Sprint(got.Body, " ", err), map[bool]string{true: digits + " <nil>", false: "0123 unexpected EOF"}[tc.buffered])
+			if tc.buffered {
+				testutil.OK(t, err)
+				testutil.Equal(t, "body", got.Body, digits)
+			} else {
+				testutil.Matches(t, err, errCut)
+				testutil.Equal(t, "body", got.Body, "0123")
+			}
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -169,4 +170,23 @@ func TestTheResponseOfARaceThatEndedWithoutOneIsNotLeftOpen(t *testing.T) {
 		testutil.Matches(t, err, retry.ErrMaxAttempts, io.ErrUnexpectedEOF)
 		testutil.Equal(t, "sends, and bodies open", []int64{sends.Load(), open.Load()}, []int64{8, 0})
 	})
+}
+
+func TestTimeoutsOnAHealthyHTTP2ConnectionCauseFewDials(t *testing.T) {
+	s := protocol(2).serve(t, ok, hang)
+	s.expect(t, s.get(t), isOK, 1)
+	s.transport.Policy.AttemptTimeout = 3 * timeout
+	s.transport.Policy.Budget = &retry.Budget{Burst: 150} // so that no retry is held
+	var calls sync.WaitGroup
+	for range 50 {
+		calls.Go(func() {
+			_, err := fetch(s.transport, s.get(t))
+			testutil.Matches(t, err, retry.ErrMaxAttempts)
+		})
+	}
+	calls.Wait()
+	t.Logf("%d connections", s.conns.Load())
+	if conns := s.conns.Load(); conns >= 20 {
+		t.Errorf("%d connections for 150 retries", conns)
+	}
 }

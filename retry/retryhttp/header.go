@@ -8,6 +8,11 @@ import (
 	"time"
 )
 
+var (
+	millisecondHeaders = []string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After"}
+	waitHeaders        = append([]string{"Retry-After"}, millisecondHeaders...)
+)
+
 // RetryAfter returns the wait that a response's headers ask for, or 0 if they ask
 // for none. A header that is invalid, or names a time that has passed, is ignored.
 //
@@ -17,7 +22,7 @@ import (
 // response's Date, so that the server's clock may be wrong, or else from now.
 // A wait too long for a Duration is the longest Duration.
 func RetryAfter(h http.Header) time.Duration {
-	for _, name := range []string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After"} {
+	for _, name := range millisecondHeaders {
 		if wait := decimal(get(h, name), "ms"); wait > 0 {
 			return wait
 		}
@@ -56,12 +61,14 @@ func parseDate(value string) (time.Time, error) { return http.ParseTime(strings.
 
 // forbidsRetry reports whether a response says that a retry would fail too.
 func forbidsRetry(h http.Header) bool {
-	return strings.EqualFold(get(h, "X-Should-Retry"), "false") || strings.EqualFold(get(h, "Stripe-Should-Retry"), "false")
+	return strings.EqualFold(get(h, "X-Should-Retry"), "false") ||
+		strings.EqualFold(get(h, "Stripe-Should-Retry"), "false")
 }
 
 // invitesRetry reports whether a response says that a retry may succeed.
 func invitesRetry(h http.Header) bool {
-	return get(h, "Retry-After") != "" || RetryAfter(h) > 0 || isTrue(h, "X-Should-Retry") || isTrue(h, "Stripe-Should-Retry")
+	return get(h, "Retry-After") != "" || RetryAfter(h) > 0 ||
+		isTrue(h, "X-Should-Retry") || isTrue(h, "Stripe-Should-Retry")
 }
 
 func isTrue(h http.Header, canonical string) bool {

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/retrykit/retrykit/internal/adapter"
 )
 
 var keyHeaders = []string{"Idempotency-Key", "X-Idempotency-Key"}
 
-func isBlank(value string) bool { return strings.TrimSpace(value) == "" }
-
-// hasKey reports whether h has an idempotency key. A blank one comes of a
-// variable that was never set, and protects nothing.
+// hasKey reports whether h has an idempotency key that is not blank.
 func hasKey(h http.Header) bool { return hasKeyWith(h, 0) }
 
 // sendsKey is hasKey without an entry that has no value, which is not sent.
@@ -22,7 +21,7 @@ func sendsKey(h http.Header) bool { return len(h) > 0 && hasKeyWith(h, 1) }
 func hasKeyWith(h http.Header, leastValues int) bool {
 	for name, values := range h {
 		isKey := slices.ContainsFunc(keyHeaders, func(key string) bool { return strings.EqualFold(name, key) })
-		if isKey && len(values) >= leastValues && !slices.ContainsFunc(values, isBlank) {
+		if isKey && len(values) >= leastValues && !slices.ContainsFunc(values, adapter.IsBlankKey) {
 			return true
 		}
 	}
@@ -34,7 +33,7 @@ func hasKeyWith(h http.Header, leastValues int) bool {
 // sent, but net/http does not see it. req must be our own shallow copy.
 func hideBlankKeys(req *http.Request) *http.Request {
 	for _, name := range keyHeaders {
-		if values := req.Header[name]; slices.ContainsFunc(values, isBlank) {
+		if values := req.Header[name]; slices.ContainsFunc(values, adapter.IsBlankKey) {
 			req.Header = req.Header.Clone()
 			delete(req.Header, name)
 			req.Header[strings.ToLower(name)] = values

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/internal/neterr"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -18,7 +19,7 @@ func Status(codes ...int) retry.Matcher {
 
 // Transient reports whether err is a failure that tends to pass:
 //
-//   - a status of 408, 429, 500, 502, 503 or 504, or a 409 which says that a
+//   - a status of 408, 429, 500, 502 to 504 or 520 to 524, or a 409 which says that a
 //     request with the same idempotency key is still running, unless the response
 //     has X-Should-Retry or Stripe-Should-Retry set to false
 //   - what [retry.Transient] knows, and [io.EOF]
@@ -32,6 +33,7 @@ func Transient(err error) bool { return transient(err) }
 var passingStatuses = []int{
 	http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
 	http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+	520, 521, 522, 523, 524, // a CDN cannot reach its origin
 }
 
 var transient = adapter.Known(
@@ -40,7 +42,9 @@ var transient = adapter.Known(
 	}),
 	adapter.NetworkFault,
 	retry.Is(net.ErrClosed), // net/http closed a dead connection under the request's writer
-	adapter.Text(func(message string) bool { return isCut(message) || endsMidHeader(message) || isProxyFault(message) }),
+	adapter.Text(func(message string) bool {
+		return isCut(message) || endsMidHeader(message) || neterr.IsProxyFault(message)
+	}),
 )
 
 // The rest of this file knows the private errors of net/http, in Go 1.26 and
@@ -79,17 +83,6 @@ var endsMidHeader = regexp.MustCompile(`^malformed (` +
 	`HTTP status code "(\d{0,2}|\d{3}\\r)"|` +
 	`MIME header: missing colon: "([\w.-]+|\\r)"|` +
 	`MIME header line: ".*\\r")$`).MatchString
-
-// isProxyFault knows a SOCKS5 reply by its name. Of a refused CONNECT, net/http
-// keeps only the reason phrase.
-func isProxyFault(message string) bool {
-	if reply, ok := strings.CutPrefix(message, "unknown error "); ok {
-		return hasAnyPrefix(reply, "general SOCKS server failure", "network unreachable", "host unreachable", "connection refused", "TTL expired")
-	}
-	is := func(phrase string) bool { return strings.EqualFold(message, phrase) }
-	return slices.ContainsFunc(passingStatuses, func(code int) bool { return is(http.StatusText(code)) }) ||
-		slices.ContainsFunc([]string{"Gateway Time-out", "Request Time-out", "Service Temporarily Unavailable", "Proxy Error", "Unable to connect"}, is)
-}
 
 func hasAnyPrefix(s string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })

@@ -1,7 +1,9 @@
 package retryhttp
 
 import (
+	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/retrykit/retrykit/internal/adapter"
@@ -13,40 +15,30 @@ import (
 // its request's context on.
 //
 // A request is exhausted once one of these has happened under that context, on any
-// goroutine:
+// goroutine, unless a loop further out has retried that error:
 //
-//   - a loop gave up after at least one retry, for any reason but a cancel
+//   - a loop gave up after at least one retry, but not on a cancel or on [retry.ErrNotDone]
 //   - a loop gave up with [retry.ErrBudgetSpent] or [retry.ErrMaxRetryAfter]
 //   - a call through a [Transport] or retrygrpc ended on a failure that carried the signal
 //
 // If the handler then answers 408, 429 or 5xx, Middleware adds the signal, the
-// header Retries-Exhausted: true. It adds none if the handler set that header or
-// Retry-After itself. A Transport that gets the signal gives up with
-// [retry.ErrAlreadyRetried], unless its attempts are unlimited. The signal means
-// "not now", so [Transient] and [retry.Policy.Next] ignore it.
+// header Retries-Exhausted: true. It adds none if the handler set that header, or
+// set a header that [RetryAfter] reads to anything but what a Transport got from below.
 //
-// Middleware reads nothing from the request, and changes nothing else.
+// A Transport that gets the signal gives up with [retry.ErrAlreadyRetried], unless
+// its attempts are unlimited or the host is answering its other calls. The signal
+// means "not now", so [Transient] and [retry.Policy.Next] ignore it.
+//
+// Middleware sets the context in the request that it is given, as ServeMux sets the
+// pattern, so handlers further out see what those inside do to the request. Like any
+// wrapper of a ResponseWriter, it keeps [net/http.MaxBytesReader] from closing the
+// connection at its limit. The server then reads up to 256 KiB more before it does.
 func Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		watched := &signalWriter{ResponseWriter: w, watch: step.Watch{Context: r.Context()}}
-		inner := r.WithContext(&watched.watch)
-		defer copyBack(r, inner)
-		next.ServeHTTP(watched.withAbilitiesOf(w), inner)
+		*r = *r.WithContext(&watched.watch)
+		next.ServeHTTP(watched.withAbilitiesOf(w), r)
 	})
-}
-
-// copyBack shows handlers further out what was set on our copy of their request.
-// Tracing reads the Pattern, and the server deletes a MultipartForm's files.
-func copyBack(outer, inner *http.Request) {
-	if inner.Pattern != outer.Pattern {
-		outer.Pattern = inner.Pattern
-	}
-	if inner.MultipartForm != outer.MultipartForm {
-		outer.MultipartForm = inner.MultipartForm
-	}
-	if inner.Form != nil && outer.Form == nil {
-		outer.Form, outer.PostForm = inner.Form, inner.PostForm
-	}
 }
 
 // A signalWriter adds the signal to a failure's headers.
@@ -57,19 +49,34 @@ type signalWriter struct {
 }
 
 func (w *signalWriter) WriteHeader(status int) {
-	fails := status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status/100 == 5
-	if fails && !w.answered && w.watch.Exhausted() && !hasOwnAdvice(w.Header()) {
+	if isFailure(status) && !w.answered && w.watch.Exhausted() && !w.hasOwnAdvice() {
 		w.Header().Set(adapter.SignalHeader, "true")
 	}
 	w.answered = w.answered || status >= http.StatusOK
 	w.ResponseWriter.WriteHeader(status)
 }
 
-func hasOwnAdvice(h http.Header) bool {
-	for name := range h {
-		if strings.EqualFold(name, adapter.SignalHeader) || strings.EqualFold(name, "Retry-After") {
+func (w *signalWriter) hasOwnAdvice() bool {
+	for name := range w.Header() {
+		if strings.EqualFold(name, adapter.SignalHeader) {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(adviceIn(w.Header()), func(advice string) bool { return !w.watch.Heard(advice) })
+}
+
+// noteAdvice tells the Middleware above ctx what a response says of when to retry.
+func noteAdvice(ctx context.Context, h http.Header) {
+	for _, advice := range adviceIn(h) {
+		step.NoteAdvice(ctx, advice)
+	}
+}
+
+func adviceIn(h http.Header) (advice []string) {
+	for _, name := range waitHeaders {
+		if value := get(h, name); value != "" {
+			advice = append(advice, name+": "+value)
+		}
+	}
+	return advice
 }

@@ -9,6 +9,8 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -214,4 +216,52 @@ func TestMiddlewareAllocatesAtMostThreeTimes(t *testing.T) {
 	if allocs := testing.AllocsPerRun(100, func() { h.ServeHTTP(w, r) }); allocs > 3 {
 		t.Errorf("%v allocations", allocs)
 	}
+}
+
+func TestAdviceFromBelowDoesNotHoldTheSignalBack(t *testing.T) {
+	bottom := protocol(1).serve(t, reply(503, "", "Retry-After", "0.001"))
+	top := bottom
+	for range 3 {
+		target, err := url.Parse(top.URL)
+		testutil.OK(t, err)
+		gateway := httputil.NewSingleHostReverseProxy(target)
+		gateway.Transport = top.transport
+		top = protocol(1).serve(t, behindMiddleware(gateway.ServeHTTP))
+	}
+	top.expect(t, top.get(t), answer{Status: 503}, 1)
+	testutil.Equal(t, "calls at the bottom", bottom.requests.Load(), 4)
+}
+
+func TestWhatDoesNotExhaustARequest(t *testing.T) {
+	two := retry.Policy{Attempts: 2, Backoff: retry.Constant(0)}
+	for name, before := range map[string]func(http.ResponseWriter, context.Context){
+		"its own Retry-After-Ms": func(w http.ResponseWriter, ctx context.Context) {
+			exhaust(ctx)
+			w.Header().Set("Retry-After-Ms", "5")
+		},
+		"an outer loop that recovered": func(_ http.ResponseWriter, ctx context.Context) {
+			fn := testutil.Fails(errCut, errCut)
+			testutil.OK(t, retry.Run(ctx, two, func(ctx context.Context) error { return retry.Run(ctx, two, fn.Run) }))
+		},
+		"an Until that was not done": func(_ http.ResponseWriter, ctx context.Context) {
+			_, _ = retry.Until(ctx, two, func(int) bool { return false }, testutil.Fails().Value)
+		},
+	} {
+		w := httptest.NewRecorder()
+		behindMiddleware(func(w http.ResponseWriter, r *http.Request) {
+			before(w, r.Context())
+			w.WriteHeader(503)
+		})(w, httptest.NewRequest(http.MethodGet, "/", nil))
+		testutil.Equal(t, "the signal after "+name, w.Header().Get(signal), "")
+	}
+}
+
+func TestMiddlewareLeavesTheRequestToItsHandlers(t *testing.T) {
+	form := make(chan string)
+	mux := http.NewServeMux()
+	mux.HandleFunc("/{id}", func(_ http.ResponseWriter, r *http.Request) { go func() { form <- r.FormValue("q") }() })
+	req := httptest.NewRequest(http.MethodGet, "/7?q=late", nil)
+	retryhttp.Middleware(mux).ServeHTTP(httptest.NewRecorder(), req)
+	testutil.Equal(t, "the path's value, further out", req.PathValue("id"), "7")
+	testutil.Equal(t, "the form, on a goroutine that outlives the handler", <-form, "late")
 }

@@ -1,15 +1,24 @@
 package retryhttp
 
-import "io"
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/retrykit/retrykit/internal/errtree"
+)
 
 // A part is the body of one response of a download.
 type part struct {
 	*download
+	ctx     context.Context // of the attempt that reads it
 	body    io.ReadCloser
 	at, end int64  // the position of body's next byte, and of its end if that is known
 	from    int64  // bytes before this have been delivered, and are skipped
 	isFirst bool   // its response is the caller's, and may have trailers
 	skipped []byte // scratch space
+
+	unconfirmed bool // its end may be a cut
 }
 
 // Read returns no bytes while it skips, so that AttemptTimeout bounds each Read
@@ -35,7 +44,11 @@ func (p *part) read(buf []byte) (n int, err error) {
 			buf = buf[:min(int64(len(buf)), end-p.at)]
 		}
 	}
+	since := p.silences.Now()
 	n, err = p.body.Read(buf)
+	if err != nil && err != io.EOF && errtree.IsTimeout(cmp.Or(p.ctx.Err(), err)) {
+		p.noteTimeout(since)
+	}
 	p.at += int64(n)
 	switch {
 	case p.at == p.want.end && p.isFirst && err == nil:

@@ -1,6 +1,11 @@
 package retryhttp
 
-import "net/http"
+import (
+	"net/http"
+	"strings"
+
+	"github.com/retrykit/retrykit/internal/overload"
+)
 
 // isWrite reports whether req's method is not a safe one (RFC 9110, 9.2.1).
 func isWrite(req *http.Request) bool {
@@ -9,6 +14,23 @@ func isWrite(req *http.Request) bool {
 		return false
 	}
 	return true
+}
+
+func isPostOrPatch(req *http.Request) bool {
+	return strings.EqualFold(req.Method, http.MethodPost) || strings.EqualFold(req.Method, http.MethodPatch)
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+func hostOf(req *http.Request) overload.Key {
+	if req.URL == nil {
+		return overload.Key{}
+	}
+	port := req.URL.Port()
+	if port == "" {
+		port = defaultPorts[req.URL.Scheme]
+	}
+	return overload.Key{Name: strings.ToLower(req.URL.Hostname()), Port: port}
 }
 
 func isUpgrade(req *http.Request) bool { return get(req.Header, "Upgrade") != "" }

@@ -32,7 +32,7 @@ func TestHoweverRetryingEndsTheResponseIsWhole(t *testing.T) {
 			"refused":       {retry.Policy{If: retry.Any()}, "", nil},
 			"attempts":      {retry.Policy{Backoff: now}, "", retry.ErrMaxAttempts},
 			"MaxRetryAfter": {retry.Policy{}, "61", retry.ErrMaxRetryAfter},
-			"MaxElapsed":    {retry.Policy{Backoff: later, MaxElapsed: time.Minute}, "", retry.ErrMaxElapsed},
+			"MaxElapsed":    {retry.Policy{MaxElapsed: time.Second}, "30", retry.ErrMaxElapsed},
 			"deadline":      {retry.Policy{Backoff: later}, "", retry.ErrDeadlineTooNear},
 			"budget":        {retry.Policy{Backoff: now, Budget: &retry.Budget{Burst: 1, PerSecond: -1}}, "", retry.ErrBudgetSpent},
 		} {

@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/retrykit/retrykit/internal/errtree"
+	"github.com/retrykit/retrykit/internal/overload"
 	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -22,19 +22,21 @@ var ErrChanged = errors.New("retryhttp: the resource changed, so its body cannot
 // A download is the body of one response, through all the requests for it.
 // Positions count from the start of the resource.
 type download struct {
-	base     http.RoundTripper
-	req      *http.Request
+	*exchange
+	host     overload.Call
 	first    *part // the first response's body, until the reader has taken it
 	version  version
 	want     span // what the caller is to get; filled in once its end is known
 	ranged   bool // the caller asked for a range
+	confirms bool // the body has seemed to end, and a request is to confirm that
 	noRange  bool // the server's ranges cannot be used, so each request is for the whole
-	timedOut bool // the last attempt did
 }
 
 // makeResumable gives resp a body that goes on where it broke, if that is safe.
 func makeResumable(resp *http.Response, x *exchange) {
-	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent || resp.Body == http.NoBody || isBufferedWhole(resp.Body) {
+	hasBytes := resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent
+	isComplete := resp.Body == http.NoBody || (isBufferedWhole(resp.Body) && !mayEndEarly(resp))
+	if !hasBytes || isComplete || forbidsRetry(resp.Header) {
 		return
 	}
 	version, strong := versionOf(resp)
@@ -42,15 +44,14 @@ func makeResumable(resp *http.Response, x *exchange) {
 	if !strong || err != nil {
 		return
 	}
-	d := &download{base: x.base(), req: x.req, version: version, want: want, ranged: want.end != want.total}
+	d := &download{exchange: x, version: version, want: want, ranged: want.end != want.total}
+	d.host = overload.NewCall(&x.hosts, x.key)
 	d.first = &part{download: d, body: resp.Body, at: want.start, end: want.end, isFirst: true}
-	p, hook := x.Policy, x.Policy.OnRetry
-	defaults.Fill(&p)
-	p.OnRetry = func(ctx context.Context, e retry.Event) {
-		d.timedOut = errtree.IsTimeout(e.Err)
-		if hook != nil {
-			hook(ctx, e)
-		}
+	d.first.unconfirmed = mayEndEarly(resp)
+
+	p := x.policy()
+	if p.Limiter != nil {
+		p.Limiter = &afterFirst{limiter: p.Limiter}
 	}
 	reader, err := retry.NewReader(x.req.Context(), p, d.open)
 	if err != nil { // the request's context has just ended
@@ -62,29 +63,69 @@ func makeResumable(resp *http.Response, x *exchange) {
 	resp.Body = resumedBody{reader}
 }
 
+// afterFirst lets a reader's first opening pass, whose request has had its turn.
+type afterFirst struct {
+	limiter interface{ Wait(context.Context) error }
+	passed  bool
+}
+
+func (a *afterFirst) Wait(ctx context.Context) error {
+	if !a.passed {
+		a.passed = true
+		return nil
+	}
+	return a.limiter.Wait(ctx)
+}
+
 // open returns the rest of the body.
 func (d *download) open(ctx context.Context, delivered int64) (io.ReadCloser, error) {
 	if first := d.first; first != nil {
 		d.first = nil
-		return step.AlreadyOpen{ReadCloser: first}, nil
+		return step.AlreadyOpen{ReadCloser: confirming(ctx, first)}, nil
 	}
 	from := d.want.start + delivered
 	if from == d.want.end {
 		return http.NoBody, nil
 	}
-	rest, err := d.fetch(ctx, from)
+	rest, err := d.fetchRest(ctx, from)
+	if err != nil || rest == nil {
+		return http.NoBody, err
+	}
+	return confirming(ctx, rest), nil
+}
+
+// fetchRest returns the part that follows from, or nil if from is the end.
+func (d *download) fetchRest(ctx context.Context, from int64) (*part, error) {
+	rest, err := d.fetchPart(ctx, from)
 	if errors.Is(err, errUnclearSpan) && !d.noRange {
 		d.noRange = true
-		rest, err = d.fetch(ctx, from)
+		if err := d.awaitTurn(ctx); err != nil {
+			return nil, err
+		}
+		rest, err = d.fetchPart(ctx, from)
 	}
 	return rest, err
 }
 
-func (d *download) fetch(ctx context.Context, from int64) (io.ReadCloser, error) {
-	resp, err := roundTrip(d.base, d.request(ctx, from))
-	if err != nil {
-		return nil, err
+// awaitTurn is for a send that the loop does not know of.
+func (d *download) awaitTurn(ctx context.Context) error {
+	if d.Policy.Limiter == nil {
+		return nil
 	}
+	if scope, ok := ctx.(*step.Scope); ok && scope.Pause() == nil {
+		defer scope.Restart()
+	}
+	return retry.Permanent(d.Policy.Limiter.Wait(ctx))
+}
+
+func (d *download) fetchPart(ctx context.Context, from int64) (*part, error) {
+	req, watch := d.watchSilence(ctx, d.request(ctx, from))
+	resp, err := roundTrip(d.base(), req)
+	if err != nil {
+		watch.end(false, cmp.Or(ctx.Err(), err))
+		return nil, d.fromHost(&d.host, nil, err)
+	}
+	watch.end(true, nil)
 	var got span
 	if d.noRange {
 		err = dropFalseRange(resp)
@@ -92,18 +133,18 @@ func (d *download) fetch(ctx context.Context, from int64) (io.ReadCloser, error)
 	if err == nil {
 		got, err = d.check(resp, from)
 	}
+	if err == nil {
+		d.host.Answered()
+	}
 	if err != nil || from == d.want.end {
 		discard(d.req.Context(), resp.Body)
-		return http.NoBody, err
+		return nil, err
 	}
-	return &part{download: d, body: resp.Body, at: got.start, end: got.end, from: from}, nil
+	return &part{download: d, body: resp.Body, at: got.start, end: got.end, from: from, unconfirmed: mayEndEarly(resp)}, nil
 }
 
 func (d *download) request(ctx context.Context, from int64) *http.Request {
 	req := d.req.Clone(ctx)
-	if d.timedOut {
-		req = leaveConnection(req)
-	}
 	if d.version.decoded {
 		return req // net/http is decompressing, so our positions are not the server's
 	}
@@ -139,16 +180,13 @@ func (d *download) check(resp *http.Response, from int64) (span, error) {
 	case http.StatusNotModified, http.StatusPreconditionFailed: // the caller's own condition held at first
 		return span{}, retry.Permanent(changed(resp))
 	}
-	var err error = &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
-	if forbidsRetry(resp.Header) {
-		err = &step.Veto{Why: errToldNotTo, Err: err}
-	}
-	return span{}, withSignal(resp.Header, err)
+	return span{}, d.fromHost(&d.host, resp, d.classifyStatus(resp, newStatusError(resp)))
 }
 
 func (d *download) checkBytes(resp *http.Response, from int64) (span, error) {
 	got, err := spanOf(resp)
-	otherLength := got.total != unknown && (got.total < from || d.want.total != unknown && got.total != d.want.total)
+	contradicts := d.want.total != unknown && got.total != d.want.total
+	otherLength := got.total != unknown && (got.total < from || contradicts)
 	switch {
 	case err != nil:
 		return got, err
@@ -157,9 +195,10 @@ func (d *download) checkBytes(resp *http.Response, from int64) (span, error) {
 	case !d.version.sameAs(resp) || otherLength:
 		return got, ErrChanged
 	case got.start > from:
-		return got, fmt.Errorf("retryhttp: asked for byte %d onwards, and got Content-Range %.80q", from, get(resp.Header, "Content-Range"))
+		return got, fmt.Errorf("retryhttp: asked for byte %d onwards, and got Content-Range %.80q",
+			from, get(resp.Header, "Content-Range"))
 	case d.want.end == unknown:
-		d.want.end, d.want.total = got.total, got.total
+		d.want.endAt(got.total)
 	}
 	return got, nil
 }
@@ -168,16 +207,20 @@ func (d *download) checkBytes(resp *http.Response, from int64) (span, error) {
 // after its last byte.
 func (d *download) checkEnd(resp *http.Response, from int64) error {
 	total, ok := unsatisfiedTotal(resp.Header)
+	if !ok && d.confirms { // If-Range has held, and there is no byte at from
+		total = from
+		ok = true
+	}
 	switch {
 	case d.version.hidesCoding(resp):
 		return errUnclearSpan
 	case !ok || total != from || d.want.end != unknown || d.version.decoded || d.version.contradictedBy(resp):
 		return changed(resp)
 	}
-	d.want.end, d.want.total = total, total
+	d.want.endAt(total)
 	return nil
 }
 
 func changed(resp *http.Response) error {
-	return fmt.Errorf("%w: %w", ErrChanged, &StatusError{StatusCode: resp.StatusCode, Header: resp.Header})
+	return fmt.Errorf("%w: %w", ErrChanged, newStatusError(resp))
 }

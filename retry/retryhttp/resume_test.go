@@ -186,7 +186,9 @@ func TestWhichRequestsAreResumed(t *testing.T) {
 		req := request(t, http.MethodGet, fakeURL, nil)
 		change(transport, req)
 		_, err := fetch(transport, req)
-		testutil.Equal(t, name, err, errCut)
+		if !errors.Is(err, errCut) {
+			t.Errorf("%s: got %v, want the cut", name, err)
+		}
 	}
 }
 

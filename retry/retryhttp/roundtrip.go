@@ -11,6 +11,24 @@ import (
 	"github.com/retrykit/retrykit/internal/step"
 )
 
+// A sent is what came of sending a request once.
+type sent struct {
+	resp  *http.Response // nil if there is an error
+	err   error
+	trace *connTrace // nil for a request that only reads, and has no key
+}
+
+// send sends req once, for as long as the attempt lasts.
+func (x *exchange) send(attempt context.Context, req *http.Request) (s sent) {
+	if !x.idempotent || x.keyed || isWrite(req) {
+		s.trace = new(connTrace)
+	}
+	req, watch := x.watchSilence(attempt, req)
+	defer func() { watch.end(s.resp != nil, s.err) }()
+	s.resp, s.err = x.within(attempt, req, s.trace)
+	return s
+}
+
 // within is fetch for as long as the attempt lasts. An attempt's context ends with
 // the attempt, and the body must outlive it. So the request gets a scope of its
 // own, which is tied to the attempt only until fetch returns.
@@ -54,18 +72,6 @@ func (x *exchange) fetch(req *http.Request, trace *connTrace) (*http.Response, e
 		return nil, err
 	}
 	return resp, nil
-}
-
-// leaveConnection returns the request for a send that follows a timeout. HTTP/2
-// would put every retry on a connection that has gone silent. Close retires the
-// connection that this send takes, and spares its other streams.
-func leaveConnection(req *http.Request) *http.Request {
-	if isUpgrade(req) { // which is HTTP/1, and has a Connection header of its own
-		return req
-	}
-	req = req.WithContext(req.Context()) // a shallow copy
-	req.Close = true
-	return req
 }
 
 // Over HTTP/1, net/http lends a connection to the next request as soon as a

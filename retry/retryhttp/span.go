@@ -14,6 +14,12 @@ const unknown = -1
 // A span is the bytes of a resource from start up to end, out of total.
 type span struct{ start, end, total int64 }
 
+// endAt fills in the end of a span that reaches to the end of its resource.
+func (s *span) endAt(total int64) {
+	s.end = total
+	s.total = total
+}
+
 var (
 	contentRange = regexp.MustCompile(`^(?i:bytes)\s+(\d+)-(\d+)/(\d+|\*)$`)
 	unsatisfied  = regexp.MustCompile(`^(?i:bytes)\s+\*/(\d+)$`)
@@ -78,7 +84,8 @@ func parseContentRange(value string, length int64) (span, error) {
 	}
 	first, firstErr := strconv.ParseInt(fields[1], 10, 64)
 	last, lastErr := strconv.ParseInt(fields[2], 10, 64)
-	total, totalErr := int64(unknown), error(nil)
+	total := int64(unknown)
+	var totalErr error
 	if fields[3] != "*" {
 		total, totalErr = strconv.ParseInt(fields[3], 10, 64)
 	}

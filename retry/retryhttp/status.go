@@ -1,8 +1,6 @@
 package retryhttp
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retrykit/retrykit/internal/errtree"
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -24,7 +24,11 @@ type StatusError struct {
 	GaveUp *retry.Error
 
 	stillRunning bool // a 409 that says so of a request with the same idempotency key
+	writeVerdict
 }
+
+// writeVerdict tells a loop whether the request was a write that may have been applied.
+type writeVerdict = step.Write
 
 // isStillRunning takes whether the request had an idempotency key, and whether an
 // earlier send of it may have been applied.
@@ -53,51 +57,50 @@ func (e *StatusError) Error() string {
 // [retry.After].
 func (e *StatusError) RetryAfter() time.Duration {
 	wait := RetryAfter(e.Header)
-	if asked, ok := errors.AsType[waitRequester](e.Unwrap()); ok {
+	if asked, ok := errors.AsType[errtree.WaitRequester](e.Unwrap()); ok {
 		wait = max(wait, asked.RetryAfter())
 	}
 	return wait
 }
 
-type waitRequester interface {
-	error
-	RetryAfter() time.Duration
-}
-
 // CheckStatus returns nil for a status below 400, and otherwise a
 // [*StatusError]. It neither reads nor closes the body.
+//
+// A loop that gets this error does not repeat a write that may have been applied:
+// see the package's documentation.
 func CheckStatus(resp *http.Response) error {
 	if resp.StatusCode < http.StatusBadRequest {
 		return nil
 	}
-	e := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
-	if req := resp.Request; req != nil {
-		noted, _ := req.Context().Value(noteOn{resp}).(note)
-		e.GaveUp, e.stillRunning = noted.gaveUp, noted.stillRunning || isStillRunning(resp, sendsKey(req.Header), false)
+	e := newStatusError(resp)
+	req := resp.Request
+	if req == nil {
+		return e
+	}
+	if noted, ok := req.Context().Value(noteOn{resp}).(note); ok {
+		e.GaveUp = noted.gaveUp
+		e.stillRunning = noted.stillRunning
+		e.writeVerdict = noted.write
+	} else {
+		e.stillRunning = isStillRunning(resp, sendsKey(req.Header), false)
+		e.writeVerdict = plainWriteOf(req, resp.StatusCode)
 	}
 	return e
 }
 
-// A note is what a Transport knows of a response, and CheckStatus cannot see.
+func newStatusError(resp *http.Response) *StatusError {
+	return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+}
+
+// A note is what a Transport knows of a response, and CheckStatus cannot see. It is
+// in the context of the response's request. The body would not do, since http.Client
+// wraps it when it has a Timeout.
 type note struct {
 	gaveUp       *retry.Error
 	stillRunning bool
+	write        step.Write
 }
 
 // noteOn is a context key. It names the response, since the context may be used
 // for other requests.
 type noteOn struct{ resp *http.Response }
-
-// noteFailure leaves a note of the call's error in the context of resp's request.
-// The body would not do, since http.Client wraps it when it has a Timeout.
-func noteFailure(resp *http.Response, sent *http.Request, err error) {
-	var n note
-	n.gaveUp, _ = err.(*retry.Error)
-	if status, ok := errors.AsType[*StatusError](err); ok {
-		n.stillRunning = status.stillRunning
-	}
-	if n != (note{}) {
-		req := cmp.Or(resp.Request, sent)
-		resp.Request = req.WithContext(context.WithValue(req.Context(), noteOn{resp}, n))
-	}
-}

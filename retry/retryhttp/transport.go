@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/internal/overload"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -13,6 +14,7 @@ var defaults = adapter.Defaults{Attempts: 4, If: Transient, MaxRetryAfter: time.
 
 // Transport retries the requests that it sends through Base. The zero value
 // works. Any number of goroutines may share one, as long as none changes it.
+// Share it: it remembers which hosts are down.
 type Transport struct {
 	// Base sends each attempt. Nil means http.DefaultTransport, so set it if
 	// this Transport is to take that one's place.
@@ -38,7 +40,9 @@ type Transport struct {
 	// It acts on a 200, or a 206 of one range, that has a strong validator: an
 	// ETag that is not weak or, with no ETag, a Last-Modified at least a second
 	// before Date. It leaves any other body as it is, and so that of a request
-	// which has a body or which Idempotent refuses.
+	// which has a body or which Idempotent refuses. Where only the closing of the
+	// connection ends a body, and the server has Accept-Ranges, one more request
+	// confirms the end.
 	Resume bool
 
 	// Hedge, unless nil, sends a second copy of a GET or a HEAD whose headers are
@@ -47,7 +51,8 @@ type Transport struct {
 	//
 	// No other method is hedged, since a late copy of a write could undo a later
 	// one. Nor is a request that has a body or an Upgrade header, or that
-	// Idempotent refuses, or one by which Resume asks for the rest of a body.
+	// Idempotent refuses, one by which Resume asks for the rest of a body, or one to
+	// a host that is down.
 	Hedge *retry.Hedge
 
 	// Buffer is how many bytes of a 2xx response's body are read inside the
@@ -63,6 +68,9 @@ type Transport struct {
 	// slow stream through a Transport without Buffer. Resume works on whatever was
 	// not buffered whole.
 	Buffer int64
+
+	hosts    overload.Hosts
+	silences overload.Table[silence]
 }
 
 // RoundTrip sends req until it succeeds or the policy says to stop.
@@ -70,8 +78,8 @@ type Transport struct {
 // When retrying ends on a response, of any status, RoundTrip returns it unread
 // and with a nil error. Once a response has been discarded for a retry that then
 // cannot start, it returns an error that holds that response's [*StatusError]. So
-// it does for a 412 to a write of which an earlier send may have been applied, and
-// that error matches [retry.ErrOutcomeUnknown].
+// it does for a refusal that an earlier send of the same write may have brought
+// about, and that error matches [retry.ErrOutcomeUnknown].
 //
 // Before a retry, up to 256 KiB of the discarded body is read, for up to 100 ms,
 // so that its connection can be used again. That time counts towards the wait.
@@ -80,18 +88,16 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req)
 		return nil, fmt.Errorf("retryhttp: %w: Buffer is %d, want 0 or more", retry.ErrInvalidPolicy, t.Buffer)
 	}
-	x := &exchange{Transport: t, req: req, idempotent: t.isIdempotent(req), keyed: sendsKey(req.Header)}
-	x.hedged = t.Hedge != nil && x.onlyReads()
+	x := t.newExchange(req)
 	resp, err := x.run()
-	switch {
-	case resp == nil:
+	if resp == nil {
 		if x.last == nil { // Base never got it, so closing it falls to us
 			closeBody(req)
 		}
-		return nil, err
-	case err != nil:
-		noteFailure(resp, req, err)
-	case t.Resume && x.onlyReads() && req.Method != http.MethodHead:
+		return nil, x.markError(err)
+	}
+	x.markResponse(resp, err)
+	if err == nil && t.Resume && x.onlyReads() && req.Method != http.MethodHead {
 		makeResumable(resp, x)
 	}
 	return resp, nil

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
+	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -23,6 +24,9 @@ func attributes(e retry.Event) []attribute.KeyValue {
 // errorType names a gRPC status by its code. It finds the code by reflection, so
 // that this module need not import gRPC.
 func errorType(err error) attribute.KeyValue {
+	if errtree.IsNil(err) {
+		return semconv.ErrorTypeKey.String(fmt.Sprintf("%T", err))
+	}
 	if _, named := err.(interface{ ErrorType() string }); !named {
 		if code := result(result(reflect.ValueOf(err).MethodByName("GRPCStatus")).MethodByName("Code")); code.CanUint() {
 			return semconv.ErrorTypeKey.String(fmt.Sprint(code))
@@ -43,6 +47,9 @@ func result(method reflect.Value) reflect.Value {
 // failure returns what is beneath the wrappers whose type says nothing of it:
 // those of fmt, of errors, and our own. Of several errors it takes the first.
 func failure(err error) error {
+	if errtree.IsNil(err) {
+		return err
+	}
 	var inner error
 	switch e := err.(type) {
 	case interface{ Unwrap() error }:
@@ -83,6 +90,8 @@ func outcome(e retry.Event) string {
 		return "deadline_too_near"
 	case context.DeadlineExceeded:
 		return "deadline_exceeded"
+	case context.Canceled:
+		return "canceled"
 	}
-	return "canceled"
+	return "limiter"
 }

@@ -43,7 +43,7 @@ const (
 // Calls also have retry.outcome: success, final for an error that was not
 // retried, or the reason why this loop gave up, which is max_attempts,
 // already_retried, max_elapsed, max_retry_after, budget_spent,
-// deadline_too_near, deadline_exceeded or canceled.
+// deadline_too_near, deadline_exceeded, canceled or limiter.
 //
 // Each retry adds an event "retry" to the span in the call's context, with
 // retry.name, error.type and retry.attempt. No span is started, and no status is set.

@@ -18,7 +18,7 @@ func main() {
 	down := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error {
 		return status.Error(codes.Unavailable, "down")
 	}
-	err := retrygrpc.UnaryClientInterceptor(retry.Policy{})(context.Background(), "/Ping", nil, nil, nil, down)
+	err := retrygrpc.UnaryClientInterceptor(retry.Policy{})(context.Background(), "/Ping", nil, nil, nil, down, retrygrpc.Idempotent())
 	if !retry.GaveUp(err) {
 		log.Fatal("not retried: ", err)
 	}

@@ -1,0 +1,96 @@
+package overload
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// A Key names a host.
+type Key struct{ Name, Port string }
+
+// mostHosts bounds the memory of a [Table].
+const mostHosts = 1024
+
+// A Table holds a V for each host that has been in trouble. The zero value is empty,
+// and costs nothing until the first entry. Copies that are made after that share it.
+type Table[V any] struct {
+	shared atomic.Value // a *table[V]; an atomic.Pointer would keep a Transport from being copied
+}
+
+type table[V any] struct {
+	ticks   atomic.Uint64
+	mu      sync.Mutex
+	entries map[Key]*entry[V]
+}
+
+type entry[V any] struct {
+	value    V
+	troubled Tick // the latest Add
+}
+
+// A Tick orders the events of one table, without reading a clock.
+type Tick uint64
+
+func (t *Table[V]) load() *table[V] {
+	shared, _ := t.shared.Load().(*table[V])
+	return shared
+}
+
+// Now returns a tick that is at or after all that has happened, and before all that will.
+func (t *Table[V]) Now() Tick {
+	if shared := t.load(); shared != nil {
+		return Tick(shared.ticks.Load())
+	}
+	return 0
+}
+
+// Update calls change, under the table's lock, if the host has an entry.
+func (t *Table[V]) Update(key Key, change func(v *V, now Tick)) {
+	shared := t.load()
+	if shared == nil {
+		return
+	}
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	if e := shared.entries[key]; e != nil {
+		change(&e.value, Tick(shared.ticks.Add(1)))
+	}
+}
+
+// Add is Update that first gives the host an entry, if it has none.
+func (t *Table[V]) Add(key Key, change func(v *V, now Tick)) {
+	if t.load() == nil {
+		t.shared.CompareAndSwap(nil, &table[V]{entries: map[Key]*entry[V]{}})
+	}
+	shared := t.load()
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	e := shared.entries[key]
+	if e == nil {
+		if len(shared.entries) == mostHosts {
+			shared.evict()
+		}
+		e = new(entry[V])
+		shared.entries[Key{strings.Clone(key.Name), strings.Clone(key.Port)}] = e // they may be parts of a long URL
+	}
+	e.troubled = Tick(shared.ticks.Add(1))
+	change(&e.value, e.troubled)
+}
+
+// evict drops, of a few entries at random, the one whose trouble is oldest.
+func (t *table[V]) evict() {
+	const sample = 8
+	var oldest Key
+	seen := 0
+	for key, e := range t.entries {
+		if seen == 0 || e.troubled < t.entries[oldest].troubled {
+			oldest = key
+		}
+		seen++
+		if seen == sample {
+			break
+		}
+	}
+	delete(t.entries, oldest)
+}

@@ -1,0 +1,56 @@
+package retry
+
+// This file is the loop's side of internal/overload.
+
+import (
+	"cmp"
+	"time"
+)
+
+// tellHost adds o to what is known of its host, if it says anything of that.
+func (o *outcome) tellHost() {
+	switch {
+	case o.host == nil, o.reason != nil:
+	case o.isAnswer() && o.creditsBudget:
+		o.host.Call.Answered()
+	case !o.final, o.vetoed && !o.creditsBudget: // If would retry it
+		o.host.Call.Failed(o.host.Throttled)
+	}
+}
+
+func (o *outcome) goesOnAfterSignal() bool { return o.host != nil && o.host.Call.GoesOnAfterSignal() }
+
+// hold is row 11 while the host is down. It sits out each wait and looks again,
+// and uses up an attempt unsent whenever the host is still down.
+func (c *call) hold(wait time.Duration) (reason error) {
+	o := &c.last
+	host := o.host.Call
+	unlimited := c.policy.attemptLimit() == Unlimited
+	if o.cleanup != nil && o.cleanup.Park != nil && !o.cleanup.Park() {
+		if !unlimited { // the caller gets the response now, and whole
+			return ErrBudgetSpent
+		}
+		o.cleanUp()
+	}
+	for {
+		c.sleep(wait)
+		if reason := cmp.Or(c.deadline.Err(c.ctx), c.life.Err()); reason != nil {
+			o.cleanUp()
+			return reason
+		}
+		if !host.HostIsDown() || (unlimited && host.TakesProbe()) {
+			o.held = false
+			o.cleanUp()
+			c.announceRetry(0)
+			return c.deadline.Err(c.ctx)
+		}
+		o.marks.wait = 0 // which has been sat out
+		wait, reason = c.plan(c.tally.add(&c.policy, o))
+		if reason == ErrMaxAttempts {
+			return ErrBudgetSpent
+		}
+		if reason != nil {
+			return reason
+		}
+	}
+}

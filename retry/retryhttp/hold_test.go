@@ -1,0 +1,228 @@
+package retryhttp_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
+)
+
+// An outage is a host, in virtual time, that other calls keep finding down.
+type outage struct {
+	transport *retryhttp.Transport
+	sent      counter      // by path
+	status    atomic.Int64 // of every path that has no handler
+	handlers  map[string]func(*http.Request) *http.Response
+}
+
+const downURL = "http://down.invalid"
+
+func inOutage(t *testing.T, p retry.Policy, test func(*testing.T, *outage)) {
+	synctest.Test(t, func(t *testing.T) {
+		o := &outage{handlers: map[string]func(*http.Request) *http.Response{}}
+		o.status.Store(503)
+		o.transport = &retryhttp.Transport{Policy: p, Resume: true, Base: roundTripFunc(o.answer)}
+		ctx, stop := context.WithCancel(t.Context())
+		var others sync.WaitGroup
+		others.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+				others.Go(func() { _, _ = fetch(o.transport, request(t, http.MethodPost, downURL+"/other", nil)) })
+			}
+		})
+		time.Sleep(10 * time.Second)
+		test(t, o)
+		stop()
+		others.Wait()
+	})
+}
+
+func (o *outage) answer(req *http.Request) (*http.Response, error) {
+	o.sent.add(req.URL.Path)
+	if req.URL.Path == "/other" {
+		return textResponse(503, "down"), nil
+	}
+	if handle := o.handlers[req.URL.Path]; handle != nil {
+		return handle(req), nil
+	}
+	return textResponse(int(o.status.Load()), "down"), nil
+}
+
+func textResponse(status int, body string) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}
+}
+
+func (o *outage) get(t *testing.T, path string) *http.Request {
+	return request(t, http.MethodGet, downURL+path, nil)
+}
+
+type ownKey struct{}
+
+func TestRetriesToAHostThatIsDownAreHeld(t *testing.T) {
+	p := retry.Policy{OnRetry: func(ctx context.Context, _ retry.Event) {
+		if ctx.Value(ownKey{}) != nil {
+			t.Error("OnRetry was told of a retry that was not sent")
+		}
+	}}
+	inOutage(t, p, func(t *testing.T, o *outage) {
+		resp, err := o.transport.RoundTrip(o.get(t, "/").WithContext(context.WithValue(t.Context(), ownKey{}, true)))
+		testutil.OK(t, err)
+		defer resp.Body.Close()
+
+		body, err := io.ReadAll(resp.Body)
+		testutil.OK(t, err)
+		testutil.Equal(t, "body", string(body), "down")
+		testutil.Equal(t, "sends", o.sent.of("/"), 1)
+		testutil.Matches(t, retryhttp.CheckStatus(resp), retry.ErrBudgetSpent)
+	})
+}
+
+func TestWhatIsNotHeld(t *testing.T) {
+	t.Run("a 429", func(t *testing.T) {
+		inOutage(t, retry.Policy{}, func(t *testing.T, o *outage) {
+			o.status.Store(429)
+			_, _ = fetch(o.transport, o.get(t, "/"))
+			testutil.Equal(t, "sends", o.sent.of("/"), 4)
+		})
+	})
+	t.Run("another host, or another port", func(t *testing.T) {
+		inOutage(t, retry.Policy{}, func(t *testing.T, o *outage) {
+			for url, want := range map[string]int{"http://up.invalid/a": 4, "http://down.invalid:81/b": 4, "http://DOWN.invalid:80/c": 1} {
+				req := request(t, http.MethodGet, url, nil)
+				_, _ = fetch(o.transport, req)
+				testutil.Equal(t, "sends to "+url, o.sent.of(req.URL.Path), want)
+			}
+		})
+	})
+	t.Run("a policy with a Budget", func(t *testing.T) {
+		inOutage(t, retry.Policy{Budget: &retry.Budget{Burst: 1e6}}, func(t *testing.T, o *outage) {
+			_, _ = fetch(o.transport, o.get(t, "/"))
+			testutil.Equal(t, "sends", o.sent.of("/"), 4)
+		})
+	})
+}
+
+func TestACancelEndsAHeldCallAtOnce(t *testing.T) {
+	inOutage(t, retry.Policy{Backoff: retry.Constant(time.Hour)}, func(t *testing.T, o *outage) {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		start := time.Now()
+		_, err := fetch(o.transport, o.get(t, "/").WithContext(ctx))
+		testutil.Matches(t, err, context.Canceled)
+		testutil.Equal(t, "status", testutil.Holds[*retryhttp.StatusError](t, err).StatusCode, 503)
+		testutil.Equal(t, "time", time.Since(start), time.Second)
+	})
+}
+
+func TestAnUnlimitedCallIsNeverStarved(t *testing.T) {
+	const backoff = 100 * time.Millisecond
+	p := retry.Policy{Attempts: retry.Unlimited, Backoff: retry.Constant(backoff)}
+	synctest.Test(t, func(t *testing.T) {
+		o := new(outage)
+		o.status.Store(503)
+		o.transport = &retryhttp.Transport{Policy: p, Base: roundTripFunc(o.answer)}
+		var calls sync.WaitGroup
+		for range 200 {
+			calls.Go(func() { _, _ = fetch(o.transport, o.get(t, "/")) })
+			time.Sleep(50 * time.Millisecond)
+		}
+		o.status.Store(200)
+		back := time.Now()
+		calls.Wait()
+		if took := time.Since(back); took > 2*time.Second+backoff {
+			t.Errorf("the last call ended %v after the host's return", took)
+		}
+	})
+	t.Run("while other calls keep failing", func(t *testing.T) {
+		inOutage(t, p, func(t *testing.T, o *outage) {
+			time.AfterFunc(time.Second, func() { o.status.Store(200) })
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second+backoff)
+			defer cancel()
+			got, err := fetch(o.transport, o.get(t, "/").WithContext(ctx))
+			testutil.OK(t, err)
+			testutil.Equal(t, "status", got.Status, 200)
+		})
+	})
+}
+
+func TestAHostThatIsDownGetsNoHedgedCopy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sent counter
+		transport := &retryhttp.Transport{Hedge: &retry.Hedge{After: time.Millisecond}, Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			sent.add(req.URL.Path)
+			time.Sleep(10 * time.Millisecond)
+			return textResponse(503, "down"), nil
+		})}
+		var calls sync.WaitGroup
+		for i := range 200 {
+			calls.Go(func() {
+				_, _ = fetch(transport, request(t, http.MethodGet, fmt.Sprint(downURL, "/", i/100), nil))
+			})
+			time.Sleep(20 * time.Millisecond)
+			if i == 199 {
+				testutil.Equal(t, "sends of the last 100 calls", sent.of("/1"), 100)
+			}
+		}
+		calls.Wait()
+	})
+}
+
+func TestAResumedDownloadIsHeldToo(t *testing.T) {
+	inOutage(t, retry.Policy{}, func(t *testing.T, o *outage) {
+		o.handlers["/file"] = func(req *http.Request) *http.Response {
+			if req.Header.Get("Range") != "" {
+				return textResponse(503, "down")
+			}
+			body := io.MultiReader(strings.NewReader("0123"), readerFunc(func(p []byte) (int, error) {
+				time.Sleep(time.Second)
+				return iotest.ErrReader(errCut).Read(p)
+			}))
+			return &http.Response{StatusCode: 200, Header: http.Header{"Etag": {`"a"`}}, ContentLength: 10, Body: io.NopCloser(body)}
+		}
+		got, err := fetch(o.transport, o.get(t, "/file"))
+		testutil.Equal(t, "body", got.Body, "0123")
+		testutil.Matches(t, err, retry.ErrBudgetSpent)
+		testutil.Equal(t, "sends: the first, and one for the rest", o.sent.of("/file"), 2)
+	})
+}
+
+func TestHeldCallsKeepNoConnectionAndRaceNowhere(t *testing.T) {
+	s := protocol(1).serve(t, busy)
+	s.base.MaxConnsPerHost = 1
+	s.transport.Policy = retry.Policy{Backoff: retry.Constant(time.Hour)}
+	ctx, cancel := context.WithCancel(t.Context())
+	var calls sync.WaitGroup
+	for range 100 {
+		calls.Go(func() { _, _ = fetch(s.transport, s.get(t).WithContext(ctx)) })
+	}
+	testutil.Eventually(t, "all have had the one connection", func() bool { return s.requests.Load() >= 100 })
+	cancel()
+	calls.Wait()
+}
+
+func TestFailingHostsTakeBoundedMemory(t *testing.T) {
+	transport := &retryhttp.Transport{Policy: retry.Policy{Attempts: 1}, Base: roundTripFunc(func(*http.Request) (*http.Response, error) {
+		return nil, context.DeadlineExceeded
+	})}
+	req := request(t, http.MethodGet, fakeURL, nil)
+	before := testutil.LiveHeap()
+	for i := range testutil.Size(20_000, 1_000_000) {
+		req.URL.Host = fmt.Sprint(i, ".invalid")
+		_, err := fetch(transport, req)
+		testutil.Matches(t, err, context.DeadlineExceeded)
+	}
+	if grown := testutil.LiveHeap() - before; grown > 1<<20 {
+		t.Errorf("the heap has grown by %d bytes", grown)
+	}
+	transport.CloseIdleConnections() // which keeps it alive until here
+}
