@@ -1,4 +1,4 @@
-SHIPPED := . retry/retrygrpc retry/retryotel retry/retryvet
+SHIPPED := . retry/retrygrpc retry/retryotel retry/retryriver retry/retryvet
 MODULES := dev $(SHIPPED) examples/integrations
 JOBS := 2
 TAGS := simulate,long

@@ -32,9 +32,13 @@ func (c *call) again() bool {
 
 	o.held = o.host != nil && !o.host.Throttled && o.host.Call.HostIsDown()
 	wait, reason := c.plan(c.tally.add(&c.policy, o))
-	if reason == nil && o.held {
+	switch {
+	case reason != nil:
+	case c.job != nil:
+		return c.handBack(wait)
+	case o.held:
 		reason = c.hold(wait)
-	} else if reason == nil {
+	default:
 		reason = c.wait(wait)
 	}
 	if reason == nil && c.policy.Limiter != nil {

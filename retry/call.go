@@ -21,6 +21,7 @@ type call struct {
 	classifier
 	policy Policy
 	hedge  *Hedge          // may be nil
+	job    *step.Job       // may be nil
 	life   context.Context // ctx, or for a reader a child of it that Close ends
 
 	attempt      int           // the number of the latest attempt
@@ -72,6 +73,9 @@ func (c *call) bind(ctx context.Context, p *Policy) {
 	c.began = time.Now()
 	if c.life == nil {
 		c.life = ctx
+	}
+	if job, ok := ctx.(*step.Job); ok {
+		c.resume(job)
 	}
 }
 
@@ -162,6 +166,9 @@ func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 
 // end is the last step of every call that does not panic.
 func (c *call) end() error {
+	if c.jobGoesOn() {
+		return c.last.err
+	}
 	if c.last.err != nil {
 		c.endInFailure()
 	}

@@ -61,6 +61,7 @@ type Policy struct {
 
 	// Budget limits the retries of all the calls that share it. Nil means none. In
 	// retryhttp and retrygrpc it takes the place of holding retries to a host that is down.
+	// retryriver ignores it, since a retry that it refused would be a lost job.
 	Budget *Budget
 
 	// Limiter, unless nil, paces the attempts. A *rate.Limiter of golang.org/x/time

@@ -9,6 +9,10 @@ import (
 type tally struct {
 	all, ofPolicy int
 	ofRule        []int // made when a rule first matches
+
+	// These are kept only for the log.
+	failingSince time.Time
+	warned       time.Duration // how long the failures had lasted at the latest warning
 }
 
 // counts numbers one failure.

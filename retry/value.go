@@ -52,7 +52,7 @@ func (p *Policy) repeat(ctx context.Context, stopsAt facts, failed error,
 		more = c.begin(ctx, p)
 	} else {
 		c.bind(ctx, p)
-		c.attempt = 1
+		c.attempt++
 		c.classify(&c.last, failed, nil)
 		more = c.again()
 	}

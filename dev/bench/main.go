@@ -41,6 +41,7 @@ var reports = []struct {
 	{"batch: 100,000 items, beside 10,000", reportBatches},
 	{"batch: 1,000,000 items, 25 per call, beside 100,000", reportInBatches},
 	{"ledger: Once and Purge on PostgreSQL", reportLedger},
+	{"jobs: one that succeeds, on River and PostgreSQL", reportJobs},
 	{"matchers: trees of 100,000 errors, beside 10,000", reportTrees},
 	{"100,000 calls waiting at once", reportWaiting},
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"golang.org/x/mod/module"
@@ -47,12 +48,15 @@ func checkInstall(repo, tmp string) error {
 		install(tmp, root, "main", fromGit),
 		install(tmp, root+"/retry/retrygrpc", "main", fromGit),
 		install(tmp, root+"/retry/retryotel", "main", fromGit),
+		install(tmp, root+"/retry/retryriver", "main", fromGit),
 		install(tmp, root, zipVersion, fromZip),
 		checkVet(repo, tmp, fromGit),
 	)
 }
 
 func fileURL(elems ...string) string { return "file://" + filepath.ToSlash(filepath.Join(elems...)) }
+
+var isHeavy = regexp.MustCompile("grpc|opentelemetry|riverqueue").MatchString
 
 // install gets one module into an empty one, and runs its program in testdata.
 func install(tmp, mod, version string, env []string) error {
@@ -74,7 +78,7 @@ func install(tmp, mod, version string, env []string) error {
 		return err
 	}
 	modules, err := user.run("go", "list", "-m", "all")
-	if mod == root && (strings.Contains(modules, "grpc") || strings.Contains(modules, "opentelemetry")) {
+	if mod == root && isHeavy(modules) {
 		return fmt.Errorf("the root module brings in:\n%s", modules)
 	}
 	fmt.Printf("%s@%s: %s\n", pkg, version, out)

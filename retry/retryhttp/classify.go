@@ -35,6 +35,7 @@ func (x *exchange) classify(s sent) (*http.Response, error) {
 		}
 		status := newStatusError(resp)
 		status.stillRunning = isStillRunning(resp, x.keyed, followsDoubt)
+		status.finalConflict = finalConflict(!x.keyed || forbidsRetry(resp.Header))
 		err = status
 	}
 	if hasBody(x.req) {

@@ -25,10 +25,14 @@ type StatusError struct {
 
 	stillRunning bool // a 409 that says so of a request with the same idempotency key
 	writeVerdict
+	finalConflict
 }
 
 // writeVerdict tells a loop whether the request was a write that may have been applied.
 type writeVerdict = step.Write
+
+// finalConflict tells retryriver, which knows of sends in earlier runs, whether a 409 is an answer.
+type finalConflict = step.FinalConflict
 
 // isStillRunning takes whether the request had an idempotency key, and whether an
 // earlier send of it may have been applied.
@@ -77,6 +81,7 @@ func CheckStatus(resp *http.Response) error {
 	if req == nil {
 		return e
 	}
+	e.finalConflict = finalConflict(!sendsKey(req.Header) || forbidsRetry(resp.Header))
 	if noted, ok := req.Context().Value(noteOn{resp}).(note); ok {
 		e.GaveUp = noted.gaveUp
 		e.stillRunning = noted.stillRunning
