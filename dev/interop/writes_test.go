@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,11 @@ func faultyProxy(t *testing.T, addr string, http2 bool) (proxy *httptest.Server)
 	proxy = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		id, _ := strconv.Atoi(r.Header.Get("Write-Id"))
 		dice := rand.New(rand.NewPCG(uint64(id), uint64(arrivals[id].Add(1))))
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		if dice.IntN(2) == 0 {
 			forward.ServeHTTP(w, r)
 			return
@@ -71,7 +77,6 @@ func faultyProxy(t *testing.T, addr string, http2 bool) (proxy *httptest.Server)
 		if dice.IntN(4) > 0 {
 			forward.ServeHTTP(httptest.NewRecorder(), r)
 		}
-		_, _ = io.Copy(io.Discard, r.Body)
 		switch dice.IntN(4) {
 		case 0:
 			_ = r.Context().Value(clientConnKey{}).(net.Conn).Close()
@@ -125,7 +130,9 @@ func httpWriter(t *testing.T, till *till, http2, plain bool) writer {
 			return err
 		}
 		defer resp.Body.Close()
-		_, err = io.ReadAll(resp.Body)
+		if !plain { // nothing shows that a plain client's cut body is a write's
+			_, err = io.ReadAll(resp.Body)
+		}
 		return errors.Join(err, retryhttp.CheckStatus(resp))
 	}
 }
@@ -195,8 +202,9 @@ func checkWrites(t *testing.T, applied *till, write writer, inALoop bool) {
 	succeeded, lostReplies := 0, 0
 	for id, err := range errs {
 		times := applied[id].Load()
-		// With no loop, a Transport's caller gets the 504 itself.
-		inDoubt := errors.Is(err, retry.ErrOutcomeUnknown) || (!inALoop && retryhttp.Status(502, 504)(err))
+		// With no loop, a Transport's caller gets the 504 or the cut body itself.
+		seesIt := retryhttp.Status(502, 504)(err) || strings.Contains(fmt.Sprint(err), "may have been sent")
+		inDoubt := errors.Is(err, retry.ErrOutcomeUnknown) || (!inALoop && seesIt)
 		switch {
 		case err == nil && times == 1:
 			succeeded++

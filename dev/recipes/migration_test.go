@@ -33,6 +33,17 @@ type (
 
 var errTooMany = errors.New("too many attempts")
 
+func byHand(ctx context.Context, load loader) (user User, err error) {
+	for range 5 {
+		user, err = load(ctx)
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		time.Sleep(time.Second)
+	}
+	return user, err
+}
+
 func beforeTry(ctx context.Context, load loader) (User, error) {
 	var user User
 	err := try.Do(func(attempt int) (bool, error) {
@@ -73,7 +84,7 @@ func afterCenkalti(ctx context.Context, load loader) (User, error) {
 	return retry.DoValue(ctx, retry.Policy{
 		Attempts:   5,
 		If:         retry.Not(retry.Is(fs.ErrNotExist)),
-		Backoff:    retry.Exponential{Base: 500 * time.Millisecond, Factor: 1.5, Max: time.Minute},
+		Backoff:    likeCenkalti.Backoff,
 		MaxElapsed: 15 * time.Minute,
 	}, load)
 }
@@ -126,7 +137,7 @@ func TestBeforeAndAfterBehaveAlike(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for name, pair := range map[string][2]caller{
 			"matryer/try": {beforeTry, afterTry}, "cenkalti": {beforeCenkalti, afterCenkalti}, "avast": {beforeAvast, fiveAttempts},
-			"sethvargo": {beforeSethvargo, fiveAttempts}, "failsafe-go": {beforeFailsafe, fiveAttempts},
+			"by hand": {byHand, fiveAttempts}, "sethvargo": {beforeSethvargo, fiveAttempts}, "failsafe-go": {beforeFailsafe, fiveAttempts},
 		} {
 			for _, errs := range [][]error{{errDown, errDown, nil}, {errDown, fs.ErrNotExist}, {errDown}} {
 				testutil.Equal(t, fmt.Sprint(name, errs),

@@ -63,10 +63,6 @@ func TestNoCallFailsUnderAQuota(t *testing.T) {
 	})
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
 func TestABreakerDoesNotHideAnUnknownOutcome(t *testing.T) {
 	fn := testutil.Always(retry.ErrOutcomeUnknown)
 	_, err := throughBreaker(t.Context(), gobreaker.NewCircuitBreaker[int](gobreaker.Settings{}), fn.Value)

@@ -50,6 +50,7 @@ func checkInstall(repo, tmp string) error {
 		install(tmp, root+"/retry/retryotel", "main", fromGit),
 		install(tmp, root+"/retry/retryriver", "main", fromGit),
 		install(tmp, root, zipVersion, fromZip),
+		checkNoUpgrades(tmp, fromGit),
 		checkVet(repo, tmp, fromGit),
 	)
 }
@@ -82,6 +83,30 @@ func install(tmp, mod, version string, env []string) error {
 		return fmt.Errorf("the root module brings in:\n%s", modules)
 	}
 	fmt.Printf("%s@%s: %s\n", pkg, version, out)
+	return err
+}
+
+// checkNoUpgrades adds the root module to one whose requirements are from early 2023.
+func checkNoUpgrades(tmp string, env []string) error {
+	dir := filepath.Join(tmp, "from2023")
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	user := in(dir, env...)
+	before, err := user.runAll(
+		[]string{"go", "mod", "init", "user"},
+		[]string{"go", "get", "golang.org/x/tools@v0.6.0"}, // which requires x/mod, x/net, x/sync and x/sys
+		[]string{"go", "list", "-m", "all"},
+	)
+	if err != nil {
+		return err
+	}
+	after, err := user.runAll([]string{"go", "get", root + "/retry@main"}, []string{"go", "list", "-m", "all"})
+	for line := range strings.Lines(before + "\n") {
+		if !strings.Contains(after+"\n", line) {
+			err = errors.Join(err, fmt.Errorf("adding the root module upgrades %s", line))
+		}
+	}
 	return err
 }
 

@@ -4,10 +4,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
 const retryvet = root + "/retry/retryvet/cmd/retryvet"
+
+var finding = regexp.MustCompile(`\.go:\d+:\d+: `)
+
+// bugCount is a bug of each category but foreign, which needs another library.
+const bugCount = 15
 
 // checkVet runs retryvet in each of the ways that a user can, on a module with
 // one bug of each kind, on the same with the bugs fixed, and on one that does
@@ -39,14 +45,14 @@ func checkVet(repo, tmp string, env []string) error {
 			return err
 		}
 		_, bugs := user.run(append(command, "./wrong")...)
-		if found := strings.Count(fmt.Sprint(bugs), "wrong.go:"); found != 9 {
-			return fmt.Errorf("%s found %d of 9 bugs: %v", way, found, bugs)
+		if found := len(finding.FindAllString(fmt.Sprint(bugs), -1)); found != bugCount {
+			return fmt.Errorf("%s found %d of %d bugs: %v", way, found, bugCount, bugs)
 		}
 		_, broken := user.run(append(command, "./broken")...)
 		if text := fmt.Sprint(broken); !strings.Contains(text, "undefined: missing") || strings.Contains(text, "panic") {
 			return fmt.Errorf("%s, on a package that does not compile: %v", way, broken)
 		}
-		fmt.Printf("retryvet, by %s: 9 bugs found, and none once they are fixed\n", way)
+		fmt.Printf("retryvet, by %s: %d bugs found, and none once they are fixed\n", way, bugCount)
 	}
 	return nil
 }

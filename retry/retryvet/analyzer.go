@@ -1,6 +1,15 @@
-// Package retryvet finds the bugs that show only when a function is retried. It
-// reads the function literals that are given to retrykit's calls, and reports
-// only what is very likely a bug. Each diagnostic has one of these categories:
+// Package retryvet finds the bugs that show only when something is retried. It reports
+// only what is very likely a bug, and each diagnostic has a category.
+//
+// In a loop written by hand that retries or polls, in any program:
+//
+//	exhausted  it returns a nil error when its attempts or its time are used up
+//	cause      it returns an error that holds none of its failures, and has not logged them
+//	sleep      it waits in time.Sleep, although a context is in scope
+//	lastwait   it waits after its last attempt
+//	spin       it goes round again after its context has ended
+//
+// In calls of retrykit, and the function literals that they are given:
 //
 //	rollback  a transaction body adds to an outer variable
 //	outside   a transaction body runs a statement on the pool
@@ -11,6 +20,10 @@
 //	unit      a duration is a bare number, which counts nanoseconds
 //	key       fn makes a new idempotency key for each attempt
 //	shared    a Budget or a Hedge is made for one call only
+//	foreign   fn returns another library's mark, which would be retried
+//	compare   == or a type assertion on an error that giving up has wrapped
+//
+// The flag -disable takes a list of categories, as in -disable=sleep,lastwait.
 //
 // The command is in cmd/retryvet. The package is a golangci-lint module plugin too.
 package retryvet
@@ -29,7 +42,7 @@ import (
 // Analyzer runs all the checks.
 var Analyzer = &analysis.Analyzer{
 	Name: "retryvet",
-	Doc:  "find bugs that show only when a function is retried by retrykit",
+	Doc:  "find bugs in retry loops, and in functions that are retried by retrykit",
 	URL:  "https://pkg.go.dev/" + retryPath + "/retryvet",
 	Run:  run,
 }
@@ -46,23 +59,32 @@ func isOurs(pkg *types.Package) bool {
 }
 
 func run(pass *analysis.Pass) (any, error) {
-	if !slices.ContainsFunc(pass.Pkg.Imports(), isOurs) {
-		return nil, nil
-	}
 	c := &checker{Info: pass.TypesInfo, pass: pass, reported: map[finding]bool{}}
+	usesUs := slices.ContainsFunc(pass.Pkg.Imports(), isOurs)
 	for _, file := range pass.Files {
-		ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
-			c.checkUnit(n, stack)
-			if call, ok := n.(*ast.CallExpr); ok {
-				c.checkShared(call)
-				if r := c.retriedBy(call, stack[1]); r != nil {
-					r.check()
-				}
-			}
-			return true
-		})
+		if usesUs {
+			c.checkCalls(file)
+		}
+		isTest := strings.HasSuffix(pass.Fset.File(file.FileStart).Name(), "_test.go")
+		if !isTest && !ast.IsGenerated(file) {
+			c.checkLoops(file)
+		}
 	}
 	return nil, nil
+}
+
+func (c *checker) checkCalls(file *ast.File) {
+	ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
+		c.checkUnit(n, stack)
+		if call, ok := n.(*ast.CallExpr); ok {
+			c.checkShared(call)
+			c.checkCompare(call, stack)
+			if r := c.retriedBy(call, stack[1]); r != nil {
+				r.check()
+			}
+		}
+		return true
+	})
 }
 
 func (r *retried) check() {
@@ -71,6 +93,7 @@ func (r *retried) check() {
 	if r.runsAgain() {
 		r.checkReader()
 		r.checkKey()
+		r.checkForeign()
 	}
 	switch r.kind {
 	case transaction:
@@ -96,7 +119,7 @@ type finding struct {
 }
 
 func (c *checker) report(at ast.Node, category string, fixes []analysis.SuggestedFix, format string, args ...any) {
-	if key := (finding{at.Pos(), category}); !c.reported[key] {
+	if key := (finding{at.Pos(), category}); !c.reported[key] && !slices.Contains(disabled, category) {
 		c.reported[key] = true
 		c.pass.Report(analysis.Diagnostic{
 			Pos: at.Pos(), End: at.End(), Category: category, Message: fmt.Sprintf(format, args...), SuggestedFixes: fixes,

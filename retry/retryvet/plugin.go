@@ -1,15 +1,27 @@
 package retryvet
 
 import (
+	"strings"
+
 	"github.com/golangci/plugin-module-register/register"
 	"golang.org/x/tools/go/analysis"
 )
 
-func init() {
-	register.Plugin("retryvet", func(any) (register.LinterPlugin, error) { return plugin{}, nil })
+func init() { register.Plugin("retryvet", newPlugin) }
+
+type pluginSettings struct {
+	Disable []string `json:"disable"`
 }
 
-// A plugin is the analyzer as golangci-lint loads it. It has no settings.
+func newPlugin(given any) (register.LinterPlugin, error) {
+	settings, err := register.DecodeSettings[pluginSettings](given)
+	if err != nil {
+		return nil, err
+	}
+	return plugin{}, disabled.Set(strings.Join(settings.Disable, ","))
+}
+
+// A plugin is the analyzer as golangci-lint loads it.
 type plugin struct{}
 
 func (plugin) BuildAnalyzers() ([]*analysis.Analyzer, error) {

@@ -1,4 +1,4 @@
-// Command retryvet finds bugs in the functions that a program gives to retrykit.
+// Command retryvet finds bugs in retry loops, and in functions given to retrykit.
 // It runs by itself, as a go tool, or under go vet -vettool:
 //
 //	retryvet ./...

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -82,4 +83,9 @@ var budget = &retry.Budget{}
 
 func shared(ctx context.Context, load func(context.Context) error) error {
 	return retry.Run(ctx, retry.Policy{Budget: budget}, load)
+}
+
+func compare(ctx context.Context, load func(context.Context) error) bool {
+	err := retry.Run(ctx, p, load)
+	return errors.Is(err, io.EOF)
 }

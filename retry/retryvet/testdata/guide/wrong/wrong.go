@@ -85,3 +85,8 @@ func key(ctx context.Context) error {
 func shared(ctx context.Context, load func(context.Context) error) error {
 	return retry.Run(ctx, retry.Policy{Budget: &retry.Budget{}}, load) // want "for this one call"
 }
+
+func compare(ctx context.Context, load func(context.Context) error) bool {
+	err := retry.Run(ctx, p, load)
+	return err == io.EOF // want "wraps"
+}

@@ -1,0 +1,20 @@
+package retryvet
+
+import (
+	"go/ast"
+	"slices"
+)
+
+// checkLastWait finds a wait that no attempt follows.
+func (l *loop) checkLastWait() {
+	if over, ok := l.stmt.(*ast.RangeStmt); ok && !isInteger(l.TypeOf(over.X)) { // a schedule may end in a zero
+		return
+	}
+	endings := l.endingsWhere(func(p path) bool { return p.has(outOfTurns | idle | looked) })
+	// What follows a poll may be another look at the same thing.
+	isNeedless := func(e ending) bool { return e.has(failed) || !e.has(guessed) }
+	triesAgain := func(e ending) bool { return e.has(triedAgain) }
+	if slices.ContainsFunc(endings, isNeedless) && !slices.ContainsFunc(endings, triesAgain) {
+		l.reportLoop("lastwait", "waits after its last attempt", "waits only before a retry")
+	}
+}

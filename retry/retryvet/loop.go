@@ -1,0 +1,272 @@
+package retryvet
+
+// This file tells a loop that retries or polls from any other. loop_path.go follows
+// the ways through it, and each check then asks a question of those.
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"regexp"
+	"slices"
+)
+
+// A loop is a for statement, and what is known of the ways through it.
+type loop struct {
+	*checker
+	stmt   ast.Stmt
+	body   *ast.BlockStmt
+	fn     ast.Node // the function that it is directly in
+	fnBody *ast.BlockStmt
+	sig    *types.Signature
+	decl   ast.Node // the top-level declaration that holds it
+
+	counters map[*types.Var]int // 1 for one that grows, and -1 for one that shrinks
+
+	rounds  []path   // as they come back to its top
+	exits   []path   // as they leave it, other than by a return
+	endings []ending // the returns in it and after it
+	sleeps  bool     // it calls time.Sleep for long enough to matter
+	spins   bool     // it sees for a second time that its context has ended
+}
+
+// An ending is a path that has come to a return.
+type ending struct {
+	path
+	stmt *ast.ReturnStmt // nil if it has come to something else
+	err  value           // what it returns as its error
+}
+
+func (c *checker) checkLoops(file *ast.File) {
+	ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
+		l := c.newLoop(n, stack)
+		if l == nil || !l.mayRetry() || l.isOverItems() || !l.explore() {
+			return true
+		}
+		if l.retries() || l.polls() {
+			l.checkExhausted()
+			l.checkCause()
+			l.checkSleep()
+			l.checkLastWait()
+			l.checkEndless()
+		}
+		l.checkSpin()
+		return true
+	})
+}
+
+// newLoop returns nil unless n is a loop.
+func (c *checker) newLoop(n ast.Node, stack []ast.Node) *loop {
+	var l *loop
+	switch n := n.(type) {
+	case *ast.ForStmt:
+		l = &loop{checker: c, stmt: n, body: n.Body, decl: stack[1]}
+	case *ast.RangeStmt:
+		l = &loop{checker: c, stmt: n, body: n.Body, decl: stack[1]}
+	default:
+		return nil
+	}
+	for _, outer := range stack {
+		switch fn := outer.(type) {
+		case *ast.FuncDecl:
+			l.fn = fn
+			l.fnBody = fn.Body
+			l.sig, _ = c.TypeOf(fn.Name).(*types.Signature)
+		case *ast.FuncLit:
+			l.fn = fn
+			l.fnBody = fn.Body
+			l.sig, _ = c.TypeOf(fn).(*types.Signature)
+		}
+	}
+	if l.sig == nil {
+		return nil
+	}
+	return l
+}
+
+// mayRetry is a quick test, which spares most loops the rest.
+func (l *loop) mayRetry() bool {
+	if over, ok := l.stmt.(*ast.RangeStmt); ok {
+		t := l.TypeOf(over.X)
+		if t == nil || (!isInteger(t) && !l.isTicks(over.X) && !holdsDurations(t)) {
+			return false
+		}
+	}
+	return containsOutsideFuncs(l.stmt, func(n ast.Node) bool {
+		call, ok := n.(*ast.CallExpr)
+		return l.isWait(n) || (ok && endsInError(l.TypeOf(call)))
+	})
+}
+
+var (
+	attemptName = regexp.MustCompile(`(?i)attempt|retr[yi]|^tr(y|ies)|tries$|fail`)
+	nextItem    = regexp.MustCompile(`^(Next\w*|Scan|More|HasMore\w*|HasNext\w*|Len|Num[A-Z]\w*|len)$`)
+)
+
+// isOverItems reports whether each turn works on something else than the last.
+func (l *loop) isOverItems() bool {
+	l.findCounters()
+	var bound ast.Expr
+	switch stmt := l.stmt.(type) {
+	case *ast.ForStmt:
+		bound = stmt.Cond
+	case *ast.RangeStmt:
+		bound = stmt.X
+	}
+	takesNext := func(n ast.Node) bool {
+		call, ok := n.(*ast.CallExpr)
+		if !ok || !nextItem.MatchString(lastName(call.Fun)) {
+			return false
+		}
+		if args := l.builtin(call, "len"); args != nil {
+			return !holdsDurations(l.TypeOf(args[0])) && len(l.counters) > 0
+		}
+		receiver, _ := l.method(call)
+		return receiver == nil || !isBackoff(types.ExprString(receiver)+typeName(l.TypeOf(receiver)))
+	}
+	if bound != nil && contains(bound, takesNext) {
+		return true
+	}
+	return containsOutsideFuncs(l.body, func(n ast.Node) bool {
+		sel, ok := n.(*ast.SelectorExpr)
+		return (ok && sel.Sel.Name == "EOF" && !l.hasAttemptCounter()) || l.selectsByCounter(n)
+	})
+}
+
+var isBackoff = regexp.MustCompile(`(?i)backoff|retr[yi]|attempt`).MatchString
+
+func (l *loop) hasAttemptCounter() bool {
+	for counter := range l.counters {
+		if attemptName.MatchString(counter.Name()) {
+			return true
+		}
+	}
+	return false
+}
+
+// selectsByCounter reports whether n uses a counter to pick what to work on.
+func (l *loop) selectsByCounter(n ast.Node) bool {
+	var picks []ast.Expr
+	switch n := n.(type) {
+	case *ast.IndexExpr:
+		if !holdsDurations(l.TypeOf(n.X)) {
+			picks = []ast.Expr{n.Index}
+		}
+	case *ast.AssignStmt: // a name or an address
+		if isBasic(l.TypeOf(n.Rhs[0]), types.IsString) {
+			picks = n.Rhs
+		}
+	case *ast.SliceExpr:
+		picks = []ast.Expr{n.Low, n.High}
+	case *ast.CallExpr:
+		if l.isWork(n) && endsInError(l.TypeOf(n)) {
+			picks = n.Args
+		}
+	}
+	for counter := range l.counters {
+		if attemptName.MatchString(counter.Name()) || isDuration(counter.Type()) {
+			continue
+		}
+		if slices.ContainsFunc(picks, func(e ast.Expr) bool { return e != nil && l.mentions(e, counter) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// findCounters finds the numbers that outlast a turn, and that each turn may change.
+func (l *loop) findCounters() {
+	l.counters = map[*types.Var]int{}
+	add := func(target ast.Expr, direction int) {
+		if v := l.variable(target); v != nil && isInteger(v.Type()) && !holds(l.body, v.Pos()) {
+			l.counters[v] = direction
+		}
+	}
+	for n := range outsideFuncs(l.stmt) {
+		switch n := n.(type) {
+		case *ast.RangeStmt:
+			if n == l.stmt && n.Key != nil {
+				add(n.Key, 1)
+			}
+		case *ast.IncDecStmt:
+			add(n.X, directions[n.Tok])
+		case *ast.AssignStmt:
+			if direction, ok := directions[n.Tok]; ok {
+				add(n.Lhs[0], direction)
+			}
+		}
+	}
+}
+
+var directions = map[token.Token]int{
+	token.INC: 1, token.ADD_ASSIGN: 1, token.MUL_ASSIGN: 1, token.SHL_ASSIGN: 1,
+	token.DEC: -1, token.SUB_ASSIGN: -1,
+}
+
+// retries reports whether a failure can send the loop round again, and a success end it.
+// One that never waits, and builds something up as it goes, is a search.
+func (l *loop) retries() bool {
+	isSearch := !anyPath(l.rounds, waited) && l.gathers()
+	return anyPath(l.rounds, failed) && l.endsInSuccess() && !isSearch
+}
+
+// polls reports whether the loop waits and looks again, until it likes what it sees.
+func (l *loop) polls() bool {
+	if !anyPath(l.rounds, waited) || l.gathers() {
+		return false
+	}
+	untilItFails := slices.ContainsFunc(l.endings, func(e ending) bool {
+		return e.has(inside|failed) && !e.hasAny(interrupted|limited) && e.err == zero
+	})
+	return l.endsInSuccess() || (untilItFails && allPaths(l.rounds, waited))
+}
+
+func (l *loop) endsInSuccess() bool {
+	succeeds := func(p path) bool { return p.has(looked) && !p.hasAny(failed|interrupted|limited|received) }
+	return slices.ContainsFunc(l.exits, succeeds) ||
+		slices.ContainsFunc(l.endings, func(e ending) bool {
+			return e.stmt != nil && e.has(inside) && succeeds(e.path) && !e.err.isSet()
+		})
+}
+
+var pageName = regexp.MustCompile(`(?i)page|cursor|offset|marker|next_?token|continuation`)
+
+// gathers reports whether the loop goes through pages, or appends to something other than its errors.
+func (l *loop) gathers() bool {
+	return containsOutsideFuncs(l.stmt, func(n ast.Node) bool {
+		if step, ok := n.(*ast.IncDecStmt); ok {
+			return pageName.MatchString(lastName(step.X))
+		}
+		for target, value := range assignments(n) {
+			v := l.root(target)
+			outlasts := v != nil && !holds(l.body, v.Pos()) && !isError(elementOf(v.Type()))
+			if outlasts && (pageName.MatchString(lastName(target)) || l.builtin(value, "append") != nil) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+func (l *loop) endingsWhere(holds func(path) bool) (found []ending) {
+	for _, e := range l.endings {
+		if holds(e.path) {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// reportLoop reports a finding at the for keyword. advice is what the loop's replacement does.
+func (l *loop) reportLoop(category, finding, advice string) {
+	call := "retry.Until"
+	switch {
+	case !anyPath(l.rounds, failed):
+	case l.sig.Results().Len() > 1:
+		call = "retry.DoValue"
+	default:
+		call = "retry.Run"
+	}
+	keyword := &ast.Ident{NamePos: l.stmt.Pos(), Name: "for"}
+	l.report(keyword, category, nil, "this loop %s: retrykit's %s %s", finding, call, advice)
+}

@@ -1,0 +1,303 @@
+package retryvet
+
+// This file knows the calls and channels of a loop by their types and names.
+
+import (
+	"go/ast"
+	"go/constant"
+	"go/token"
+	"go/types"
+	"iter"
+	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/tools/go/types/typeutil"
+)
+
+// outsideFuncs yields the nodes of root. It yields a function literal, but not its inside.
+func outsideFuncs(root ast.Node) iter.Seq[ast.Node] {
+	return func(yield func(ast.Node) bool) {
+		more := true
+		ast.Inspect(root, func(n ast.Node) bool {
+			more = more && (n == nil || yield(n))
+			_, isFunc := n.(*ast.FuncLit)
+			return more && !isFunc
+		})
+	}
+}
+
+func containsOutsideFuncs(root ast.Node, found func(ast.Node) bool) bool {
+	for n := range outsideFuncs(root) {
+		if found(n) {
+			return true
+		}
+	}
+	return false
+}
+
+// variable returns the variable that expr names, or nil.
+func (c *checker) variable(expr ast.Expr) *types.Var {
+	id, ok := ast.Unparen(expr).(*ast.Ident)
+	if !ok {
+		return nil
+	}
+	v, _ := c.ObjectOf(id).(*types.Var)
+	return v
+}
+
+func (c *checker) callee(call *ast.CallExpr) types.Object { return typeutil.Callee(c.Info, call) }
+
+func (c *checker) assigns(root ast.Node, v *types.Var) bool {
+	return contains(root, func(n ast.Node) bool {
+		for target := range assignments(n) {
+			if c.variable(target) == v {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// givenTo returns all that a declaration gives to v. For one of several results, that is the call.
+func (c *checker) givenTo(decl ast.Node, v *types.Var) (values []ast.Expr) {
+	for n := range ast.Preorder(decl) {
+		for target, value := range assignments(n) {
+			if assignment, ok := n.(*ast.AssignStmt); ok && value == nil {
+				value = assignment.Rhs[0]
+			}
+			if value != nil && v != nil && c.variable(target) == v {
+				values = append(values, value)
+			}
+		}
+	}
+	return values
+}
+
+func isError(t types.Type) bool {
+	return t != nil && types.Identical(t, types.Universe.Lookup("error").Type())
+}
+
+func endsInError(t types.Type) bool {
+	if results, ok := t.(*types.Tuple); ok {
+		return results.Len() > 0 && isError(results.At(results.Len()-1).Type())
+	}
+	return isError(t)
+}
+
+func isBasic(t types.Type, info types.BasicInfo) bool {
+	if t == nil {
+		return false
+	}
+	basic, ok := t.Underlying().(*types.Basic)
+	return ok && basic.Info()&info != 0
+}
+
+func isBool(t types.Type) bool     { return isBasic(t, types.IsBoolean) }
+func isInteger(t types.Type) bool  { return isBasic(t, types.IsInteger) }
+func isDuration(t types.Type) bool { return typeName(t) == "time.Duration" }
+func isContext(t types.Type) bool  { return typeName(t) == "context.Context" }
+
+// elementOf returns the element type of a slice, an array or a channel, or nil.
+func elementOf(t types.Type) types.Type {
+	if t == nil {
+		return nil
+	}
+	if container, ok := t.Underlying().(interface{ Elem() types.Type }); ok {
+		return container.Elem()
+	}
+	return nil
+}
+
+func holdsDurations(t types.Type) bool { return isDuration(elementOf(t)) }
+
+// isSignal reports whether a channel carries only the fact that something has happened.
+func isSignal(channel types.Type) bool {
+	element := elementOf(channel)
+	if element == nil {
+		return false
+	}
+	fields, isStruct := element.Underlying().(*types.Struct)
+	return (isStruct && fields.NumFields() == 0) || isBool(element) || typeName(element) == "os.Signal"
+}
+
+// channelOf returns the channel that n receives from, or nil.
+func channelOf(n ast.Node) ast.Expr {
+	switch n := n.(type) {
+	case *ast.ExprStmt:
+		return channelOf(ast.Unparen(n.X))
+	case *ast.AssignStmt:
+		return channelOf(ast.Unparen(n.Rhs[0]))
+	case *ast.UnaryExpr:
+		if n.Op == token.ARROW {
+			return ast.Unparen(n.X)
+		}
+	}
+	return nil
+}
+
+func (c *checker) isTicks(channel ast.Expr) bool {
+	t := c.TypeOf(channel)
+	if t == nil {
+		return false
+	}
+	_, isChannel := t.Underlying().(*types.Chan)
+	return isChannel && typeName(elementOf(t)) == "time.Time"
+}
+
+// isTimeout reports whether a channel fires once, at a time that was set before the loop.
+func (l *loop) isTimeout(channel ast.Expr) bool {
+	v := l.root(channel)
+	if !l.isTicks(channel) || v == nil || holds(l.body, v.Pos()) || l.assigns(l.body, v) {
+		return false
+	}
+	isReset := contains(l.body, func(n ast.Node) bool {
+		receiver, name := l.method(n)
+		return name == "Reset" && l.root(receiver) == v
+	})
+	return !isReset && slices.ContainsFunc(l.givenTo(l.decl, v), func(given ast.Expr) bool {
+		call, ok := given.(*ast.CallExpr)
+		return ok && (lastName(call.Fun) == "After" || lastName(call.Fun) == "NewTimer")
+	})
+}
+
+var saysStop = regexp.MustCompile(`(?i)stop|quit|cancel|clos|shutdown|exit|abort|interrupt`).MatchString
+
+// onlyWaits reports whether nothing but time, or an order to stop, ends a select.
+func (l *loop) onlyWaits(stmt *ast.SelectStmt) bool {
+	return !slices.ContainsFunc(stmt.Body.List, func(clause ast.Stmt) bool {
+		channel := channelOf(clause.(*ast.CommClause).Comm)
+		if channel == nil {
+			return true
+		}
+		return !l.isTicks(channel) && l.contextOf(channel, "Done") == nil && !saysStop(types.ExprString(channel))
+	})
+}
+
+var waitName = regexp.MustCompile(`(?i)^(\w*\.)*(\w*sleep\w*|pause(\.for)?)$`)
+
+// isWait reports whether n is a call or a receive that only lets time pass.
+func (c *checker) isWait(n ast.Node) bool {
+	if channel := channelOf(n); channel != nil {
+		return c.isTicks(channel)
+	}
+	call, ok := n.(*ast.CallExpr)
+	if !ok || isDuration(c.TypeOf(call)) {
+		return false
+	}
+	takesDuration := slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return isDuration(c.TypeOf(arg)) })
+	return takesDuration && waitName.MatchString(types.ExprString(call.Fun))
+}
+
+// isLongSleep is false for a yield of a millisecond, which no caller would notice. call may be nil.
+func (c *checker) isLongSleep(call *ast.CallExpr) bool {
+	if call == nil || c.calleeName(call) != "time.Sleep" {
+		return false
+	}
+	length := c.Types[call.Args[0]].Value
+	return length == nil || constant.Compare(constant.ToInt(length), token.GTR, constant.MakeInt64(int64(time.Millisecond)))
+}
+
+var (
+	logName    = regexp.MustCompile(`^((F?[pP]rint|[lL]og|[dD]ebug|[iI]nfo|[wW]arn|Warning|Error|Trace|Notice|Msg)(f|ln|w|S|Context)?|V|With\w*)$`)
+	makesError = regexp.MustCompile(`^(New|Newf|Errorf|[nN]ew\w*Err(or)?)$`)
+	wrapsError = regexp.MustCompile(`^(Wrap|Wrapf|WithStack|WithStackTrace|WithMessage|WithMessagef|Trace|Annotate|Annotatef)$`)
+
+	plumbing = []string{"bytes", "cmp", "context", "errors", "fmt", "math", "math/rand", "math/rand/v2", "strconv", "strings", "time"}
+)
+
+func isLog(call *ast.CallExpr) bool { return logName.MatchString(lastName(call.Fun)) }
+
+// isWork reports whether a call may be an attempt, and is not part of the loop around one.
+func (c *checker) isWork(call *ast.CallExpr) bool {
+	if c.Types[call.Fun].IsType() || c.Types[call.Fun].IsBuiltin() || isDuration(c.TypeOf(call)) {
+		return false
+	}
+	if callee := c.callee(call); callee != nil && callee.Pkg() != nil && slices.Contains(plumbing, callee.Pkg().Path()) {
+		return false
+	}
+	makes := isError(c.TypeOf(call)) && makesError.MatchString(lastName(call.Fun))
+	return !isLog(call) && !c.isWait(call) && !makes && c.wrapsOnly(call) == nil
+}
+
+// wrapsOnly returns the argument of a call that is nil exactly if that argument is, or nil.
+func (c *checker) wrapsOnly(call *ast.CallExpr) ast.Expr {
+	if wrapsError.MatchString(lastName(call.Fun)) && len(call.Args) > 0 && isError(c.TypeOf(call.Args[0])) {
+		return call.Args[0]
+	}
+	return nil
+}
+
+// isSentinel reports whether expr names an error of a package.
+func (c *checker) isSentinel(expr ast.Expr) bool {
+	v := c.root(expr)
+	return v != nil && v.Kind() == types.PackageVar && v.Name() == lastName(expr) && isError(v.Type())
+}
+
+// contextOf returns ctx if expr is a call of that method of a context, or nil.
+func (c *checker) contextOf(expr ast.Expr, method string) ast.Expr {
+	if receiver, name := c.method(ast.Unparen(expr)); name == method && isContext(c.TypeOf(receiver)) {
+		return receiver
+	}
+	return nil
+}
+
+// asksOfContext reports whether n is a context's error, or one that a context ends with.
+func (c *checker) asksOfContext(n ast.Node) bool {
+	expr, ok := n.(ast.Expr)
+	if !ok {
+		return false
+	}
+	name := lastName(expr)
+	_, isCall := expr.(*ast.CallExpr)
+	return name == "Canceled" || name == "DeadlineExceeded" || c.contextOf(expr, "Err") != nil ||
+		(isCall && isBool(c.TypeOf(expr)) && c.takesOnlyContext(expr.(*ast.CallExpr)))
+}
+
+func (c *checker) takesOnlyContext(call *ast.CallExpr) bool {
+	return len(call.Args) == 1 && isContext(c.TypeOf(call.Args[0])) && saysEnded(lastName(call.Fun))
+}
+
+var saysEnded = regexp.MustCompile(`(?i)done|cancel|stop|clos|expired`).MatchString
+
+// takesContext reports whether a call is given a context that can end, and that outlasts the turn.
+func (l *loop) takesContext(call *ast.CallExpr) bool {
+	return slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
+		v := l.variable(arg)
+		return v != nil && isContext(v.Type()) && !holds(l.body, v.Pos()) && l.canEnd(v, maxSteps)
+	})
+}
+
+var neverEnds = []string{"context.Background", "context.TODO", "context.WithoutCancel"}
+
+// canEnd is false for a context that is made from context.Background with no way to end it.
+func (l *loop) canEnd(ctx *types.Var, steps int) bool {
+	if ctx.Kind() == types.PackageVar || steps == 0 {
+		return false
+	}
+	given := l.givenTo(l.decl, ctx)
+	isEndless := func(value ast.Expr) bool {
+		call, ok := value.(*ast.CallExpr)
+		if !ok || !isContext(l.TypeOf(call)) { // with a second result, there is a cancel function
+			return false
+		}
+		return contains(call, func(n ast.Node) bool {
+			if inner, ok := n.(*ast.CallExpr); ok {
+				return slices.Contains(neverEnds, l.calleeName(inner))
+			}
+			id, ok := n.(*ast.Ident)
+			return ok && l.variable(id) != nil && l.variable(id) != ctx && isContext(l.TypeOf(id)) && !l.canEnd(l.variable(id), steps/2)
+		})
+	}
+	return !slices.ContainsFunc(given, isEndless)
+}
+
+// hasOwnTimeout reports whether the loop's own function has given ctx a deadline.
+func (l *loop) hasOwnTimeout(ctx ast.Expr) bool {
+	return slices.ContainsFunc(l.givenTo(l.fnBody, l.variable(ctx)), func(given ast.Expr) bool {
+		call, ok := given.(*ast.CallExpr)
+		return ok && setsDeadline(l.calleeName(call))
+	})
+}
+
+var setsDeadline = regexp.MustCompile(`^context\.With(Timeout|Deadline)`).MatchString
