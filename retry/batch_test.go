@@ -161,7 +161,8 @@ func TestTheErrorOfAHugeBatchIsShortAndLooksAtEachItemOnce(t *testing.T) {
 	failure := lookedAt{&looks}
 	_, err := retry.Batch(t.Context(), retry.Policy{Attempts: 1}, upTo(100_000), (&bulk{answer: func(_, _ int) error { return failure }}).put)
 	looks = 0
-	testutil.Equal(t, "a match, and a long message", []bool{errors.Is(err, errA), len(err.Error()) > 300}, []bool{false, false})
+	testutil.Misses(t, err, errA)
+	testutil.AtMost(t, "the message's length", len(err.Error()), 300)
 	testutil.Equal(t, "looks", looks, 100_001)
 }
 
@@ -260,7 +261,9 @@ func TestTheResultsAgreeWithTheServicesLedger(t *testing.T) {
 				}
 				allDone = allDone && got[i].Err == nil
 			}
-			testutil.Equal(t, fmt.Sprint("seed ", seed), []bool{err == nil, len(got) == len(items)}, []bool{allDone, true})
+			if (err == nil) != allDone || len(got) != len(items) {
+				t.Errorf("seed %d: %d results for %d items, and %v", seed, len(got), len(items), err)
+			}
 			reasons[rec.Done[0].Reason]++
 		})
 	}

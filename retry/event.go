@@ -1,10 +1,7 @@
 package retry
 
 import (
-	"log/slog"
 	"time"
-
-	"github.com/retrykit/retrykit/internal/redact"
 )
 
 // Event is what the hooks of a [Policy] are told.
@@ -32,11 +29,9 @@ func (c *call) event(delay time.Duration) Event {
 
 // announceRetry tells the logger and OnRetry of the retry that follows wait.
 func (c *call) announceRetry(wait time.Duration) {
-	level := slog.LevelInfo
-	if c.last.notDone {
-		level = slog.LevelDebug
+	if c.policy.logs() {
+		c.logRetry(wait)
 	}
-	c.log(level, "retrying", wait)
 	if c.policy.OnRetry != nil {
 		c.policy.OnRetry(c.ctx, c.event(wait))
 	}
@@ -44,42 +39,10 @@ func (c *call) announceRetry(wait time.Duration) {
 
 // announceEnd tells the logger and OnDone how the call ended.
 func (c *call) announceEnd() {
-	switch {
-	case c.attempt == 0: // the log has a record for each attempt
-	case c.last.reason != nil:
-		c.log(slog.LevelWarn, "giving up", 0)
-	case c.last.err != nil:
-		c.log(slog.LevelDebug, "not retrying", 0)
-	default:
-		c.log(slog.LevelDebug, "succeeded", 0)
+	if c.policy.logs() && c.attempt > 0 { // the log has a record for each attempt
+		c.logEnd()
 	}
 	if c.policy.OnDone != nil {
 		c.policy.OnDone(c.ctx, c.event(0))
 	}
 }
-
-func (c *call) log(level slog.Level, message string, delay time.Duration) {
-	if !c.policy.logs() {
-		return
-	}
-	attrs := []slog.Attr{
-		slog.String("name", c.policy.Name), slog.Int("attempt", c.attempt), slog.Any("error", redact.Error(c.last.err)),
-		slog.Duration("delay", delay), slog.Int("hedges", c.hedges),
-	}
-	if c.hedges == 0 {
-		attrs = attrs[:len(attrs)-1]
-	}
-	c.policy.Logger.LogAttrs(c.ctx, level, message, attrs...)
-}
-
-// logPanic keeps the stack of a hedged copy's goroutine, which is lost when its
-// panic is raised again on the caller's.
-func (c *call) logPanic(value any, stack []byte) {
-	if c.policy.logs() {
-		c.policy.Logger.LogAttrs(c.ctx, slog.LevelError, "panic in a hedged copy", slog.String("name", c.policy.Name),
-			slog.Int("attempt", c.attempt), slog.Any("panic", value), slog.String("stack", string(stack)))
-	}
-}
-
-// logs is false for a zero Logger too, which some configuration loaders put in a nil field.
-func (p *Policy) logs() bool { return p.Logger != nil && p.Logger.Handler() != nil }

@@ -25,9 +25,9 @@ func TestHooksAndLogSeeEveryAttempt(t *testing.T) {
 		})
 		testutil.Equal(t, "OnDone", rec.Done, []retry.Event{{Name: "load", Attempt: 3, Elapsed: 32 * sec}})
 		testutil.Equal(t, "log", rec.Lines(), []string{
-			`level=INFO msg=retrying name=load attempt=1 error=a delay=1s`,
-			`level=INFO msg=retrying name=load attempt=2 error=b delay=1s`,
-			`level=DEBUG msg=succeeded name=load attempt=3 error=<nil> delay=0s`,
+			`level=INFO msg=retrying name=load attempt=1 error=a delay=1s elapsed=10s`,
+			`level=INFO msg=retrying name=load attempt=2 error=b delay=1s elapsed=21s`,
+			`level=INFO msg=succeeded name=load attempt=3 error=<nil> delay=0s elapsed=32s`,
 		})
 	})
 }
@@ -37,9 +37,9 @@ func TestLogLevels(t *testing.T) {
 		errs []error
 		want []string
 	}{
-		"a final error":           {[]error{errA, retry.Permanent(errA)}, []string{"INFO", "DEBUG"}},
+		"a final error":           {[]error{errA, retry.Permanent(errA)}, []string{"INFO", "INFO"}},
 		"giving up":               {[]error{errA, errA}, []string{"INFO", "WARN"}},
-		"giving up during a wait": {[]error{throttled(time.Hour)}, []string{"INFO", "WARN"}},
+		"a cancel during a wait":  {[]error{throttled(time.Hour)}, []string{"INFO", "INFO"}},
 		"an inner loop's give-up": {[]error{retry.Permanent(&retry.Error{Last: errA})}, []string{"DEBUG"}},
 	} {
 		virtual(t, name, func(t *testing.T) {
@@ -63,11 +63,16 @@ func TestOnRetrysTimeCountsTowardsTheWait(t *testing.T) {
 }
 
 func TestHooksGetTheCallersContextNotTheAttempts(t *testing.T) {
-	var same []bool
-	hook := func(ctx context.Context, _ retry.Event) { same = append(same, ctx == t.Context()) }
+	calls := 0
+	hook := func(ctx context.Context, _ retry.Event) {
+		calls++
+		if ctx != t.Context() {
+			t.Errorf("a hook got %v", ctx)
+		}
+	}
 	p := retry.Policy{Backoff: noWait, AttemptTimeout: time.Hour, OnRetry: hook, OnDone: hook}
 	testutil.OK(t, retry.Run(t.Context(), p, testutil.Fails(errA).Run))
-	testutil.Equal(t, "same ctx", same, []bool{true, true})
+	testutil.Equal(t, "calls of the hooks", calls, 2)
 }
 
 func TestEachObserverWorksAlone(t *testing.T) {

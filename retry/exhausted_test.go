@@ -35,7 +35,9 @@ func TestWhatExhaustsARequest(t *testing.T) {
 				derived, cancel := context.WithTimeout(inner, time.Hour)
 				defer cancel()
 				_ = call(derived, tc.policy, testutil.Fails(tc.failures...))
-				testutil.Equal(t, "the inner and the outer watch", []bool{inner.Exhausted(), outer.Exhausted()}, []bool{tc.want, tc.want})
+				if inner.Exhausted() != tc.want || outer.Exhausted() != tc.want {
+					t.Errorf("the inner watch is exhausted: %v; the outer: %v; want %v", inner.Exhausted(), outer.Exhausted(), tc.want)
+				}
 			})
 		}
 	}

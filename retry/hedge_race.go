@@ -42,6 +42,8 @@ const (
 	extraLane
 )
 
+func (in lane) other() lane { return 1 - in }
+
 // A runner is what came of one copy.
 type runner[T any] struct {
 	value    T
@@ -75,14 +77,7 @@ func runRace[T any](ctx context.Context, c *call, run func(context.Context, int)
 		runtime.Goexit()
 	}
 	c.hedges++
-	decider := &first
-	other := r.extra
-	if r.decider == extraLane {
-		decider, other = other, decider
-	}
-	if other.outcome.endsTransaction { // which undoes whatever the winner did
-		decider, other = other, decider
-	}
+	decider, other := r.deciderAndOther(&first)
 	decider.outcome.marks.doubt = max(decider.outcome.marks.doubt, other.outcome.marks.doubt)
 	if !r.won {
 		decider.outcome.inherit(&other.outcome)
@@ -91,6 +86,15 @@ func runRace[T any](ctx context.Context, c *call, run func(context.Context, int)
 	other.outcome.withdrawExhaustion()
 	c.last = decider.outcome
 	return decider.value
+}
+
+func (r *race[T]) deciderAndOther(first *runner[T]) (decider, other *runner[T]) {
+	runners := [...]*runner[T]{firstLane: first, extraLane: r.extra}
+	in := r.decider
+	if runners[in.other()].outcome.endsTransaction { // which undoes whatever the winner did
+		in = in.other()
+	}
+	return runners[in], runners[in.other()]
 }
 
 // inherit adds to the later of a race's two failures what the earlier one said of a retry.
@@ -215,7 +219,7 @@ func (r *race[T]) finish(this *runner[T], in lane) {
 	r.won = this.outcome.isAnswer()
 	switch {
 	case r.won || this.crashed:
-		r.cancel(1-in, nil)
+		r.cancel(in.other(), nil)
 	case r.extra != nil && r.finished == 1:
 		r.cancel(in, step.ErrSuperseded)
 	}

@@ -289,7 +289,7 @@ func TestRandomRacesObeyTheRules(t *testing.T) {
 			}
 			ties += min(len(want)-1, 1)
 		}
-		testutil.Equal(t, "there were ties", ties > 300, true)
+		testutil.AtLeast(t, "ties", ties, 301)
 	})
 }
 

@@ -33,6 +33,7 @@ func (c *call) hold(wait time.Duration) (reason error) {
 		o.cleanUp()
 	}
 	for {
+		c.logHold(wait)
 		c.sleep(wait)
 		if reason := cmp.Or(c.deadline.Err(c.ctx), c.life.Err()); reason != nil {
 			o.cleanUp()

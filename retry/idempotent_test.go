@@ -47,7 +47,9 @@ func TestWhichUnknownOutcomesAreRetried(t *testing.T) {
 		p := retry.Policy{If: retry.Any(), Backoff: noWait}
 		err := retry.Run(t.Context(), p, testutil.Fails(tc.failure).Run)
 		_, again := p.Next(1, tc.failure)
-		testutil.Equal(t, name+": by Run, by Next", []bool{err == nil, again}, []bool{tc.retried, tc.retried})
+		if (err == nil) != tc.retried || again != tc.retried {
+			t.Errorf("%s: Run gives %v, and Next says %v", name, err, again)
+		}
 	}
 	testutil.Equal(t, "another error", retry.Run(t.Context(), retry.Policy{If: retry.Any()}, testutil.Fails(retry.Idempotent(errA)).Run), errA)
 }
@@ -123,9 +125,11 @@ func TestDoubtIsNeverLost(t *testing.T) {
 				testutil.Matches(t, err, tc.want)
 				_, isGiveUp := err.(*retry.Error)
 				doubted := tc.want != nil
-				testutil.Equal(t, "unknown, says so, OnDone knows, an *Error",
-					[]bool{errors.Is(err, retry.ErrOutcomeUnknown), strings.Contains(fmt.Sprint(err), "outcome unknown"), errors.Is(rec.Done[0].Err, retry.ErrOutcomeUnknown), isGiveUp},
-					[]bool{doubted, doubted, doubted, tc.gaveUp})
+				testutil.Judges(t, "unknown", retry.Is(retry.ErrOutcomeUnknown), err, doubted)
+				testutil.Judges(t, "unknown, in OnDone,", retry.Is(retry.ErrOutcomeUnknown), rec.Done[0].Err, doubted)
+				if strings.Contains(fmt.Sprint(err), "outcome unknown") != doubted || isGiveUp != tc.gaveUp {
+					t.Errorf("got the %T %q", err, fmt.Sprint(err))
+				}
 				testutil.Equal(t, "budget left", drain(budget), 5-len(rec.Retries)+tc.credits)
 			})
 		}

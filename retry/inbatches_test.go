@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,7 +33,7 @@ func TestWhatEndsARound(t *testing.T) {
 			var calls string
 			p := retry.Policy{If: retry.Not(retry.Is(errC)), OnRetry: func(_ context.Context, e retry.Event) {
 				calls += "|"
-				testutil.Equal(t, fmt.Sprint(e.Err), strings.Contains(e.Err.Error(), "items failed"), true)
+				testutil.Says(t, e.Err, "items failed")
 			}}
 			_, _ = retry.InBatches(t.Context(), p, upTo(5), 2, func(_ context.Context, pending []int) (results, error) {
 				isFirst := calls == ""
@@ -91,7 +90,10 @@ func TestAnOutageCostsOneCallPerAttempt(t *testing.T) {
 			unsent := testutil.Holds[*retry.Error](t, got[250].Err)
 			testutil.Misses(t, unsent, retry.ErrOutcomeUnknown)
 			_, again := retry.Policy{If: retry.Is(errA)}.Next(1, unsent)
-			testutil.Equal(t, unsent.Error(), []bool{strings.Contains(unsent.Error(), "never sent"), strings.Contains(unsent.Error(), failure.Error()), again}, []bool{true, true, !unknown})
+			testutil.Says(t, unsent, "never sent", failure.Error())
+			if again == unknown {
+				t.Errorf("Next says %v of %v", again, unsent)
+			}
 		})
 	}
 }

@@ -9,37 +9,40 @@ import (
 	"testing/synctest"
 	"time"
 
+	markers "github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 )
 
-// Each case makes its own row apply together with every row below it.
+// Each case makes its own row apply together with every row below it. Row 11 is
+// the retry itself, which the other tests make.
 func TestTheFirstRowThatAppliesDecides(t *testing.T) {
 	failure := retry.After(time.Hour, errA)
 	for row, want := range map[int]error{
-		1: nil,
-		2: failure,
-		3: &retry.Error{Attempts: 1, Last: failure, Reason: context.Canceled},
-		4: failure,
-		5: &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrMaxAttempts},
-		6: &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrMaxRetryAfter},
-		7: &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrMaxElapsed},
-		8: &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrDeadlineTooNear},
-		9: &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrBudgetSpent},
+		1:  nil,
+		2:  failure,
+		3:  &retry.Error{Attempts: 1, Last: failure, Reason: context.Canceled},
+		4:  failure,
+		5:  &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrMaxAttempts},
+		6:  &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrAlreadyRetried},
+		7:  &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrMaxRetryAfter},
+		8:  &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrMaxElapsed},
+		9:  &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrDeadlineTooNear},
+		10: &retry.Error{Attempts: 1, Last: failure, Reason: retry.ErrBudgetSpent},
 	} {
 		virtual(t, fmt.Sprint("row ", row), func(t *testing.T) {
-			p := retry.Policy{If: func(error) bool { return row > 4 }, Budget: emptyBudget()}
+			p := retry.Policy{Attempts: 2, If: func(error) bool { return row > 4 }, Budget: emptyBudget()}
 			deadline := 24 * time.Hour
 			if row <= 5 {
 				p.Attempts = 1
 			}
-			if row <= 6 {
+			if row <= 7 {
 				p.MaxRetryAfter = time.Minute
 			}
-			if row <= 7 {
+			if row <= 8 {
 				p.MaxElapsed = time.Minute
 			}
-			if row <= 8 {
+			if row <= 9 {
 				deadline = time.Minute
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), deadline)
@@ -52,6 +55,9 @@ func TestTheFirstRowThatAppliesDecides(t *testing.T) {
 				}
 				if row == 1 {
 					return attempt, false, nil
+				}
+				if row > 2 && row <= 6 {
+					return attempt, true, &markers.AlreadyRetried{Err: failure}
 				}
 				return attempt, row > 2, failure
 			})

@@ -222,5 +222,7 @@ func (c chain) Unwrap() error      { return errors.Join(c[1:]...) }
 
 func TestAMarkThatOnlyAsShowsIsFoundBesideOneThatUnwrapShows(t *testing.T) {
 	_, again := retry.Policy{}.Next(1, chain{retry.Permanent(errA), retry.After(sec, errB)})
-	testutil.Equal(t, "retried", again, false)
+	if again {
+		t.Error("Next would retry it")
+	}
 }

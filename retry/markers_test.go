@@ -82,7 +82,11 @@ func TestAVetoIsNoAnswerInARaceButStopsTheRetries(t *testing.T) {
 			_, err := retry.Hedged(t.Context(), p, &retry.Hedge{After: sec}, running(tc.runs...))
 			testutil.Matches(t, err, tc.want)
 			delay, _ := retry.Policy{}.Next(1, err)
-			testutil.Equal(t, "retried, gave up, asks for the hour", []bool{len(rec.Retries) > 0, retry.GaveUp(err), delay >= time.Hour}, []bool{false, false, tc.asks})
+			testutil.Equal(t, "retries", rec.Retries, nil)
+			testutil.Judges(t, "GaveUp", retry.GaveUp, err, false)
+			if (delay >= time.Hour) != tc.asks {
+				t.Errorf("%v asks for %v", err, delay)
+			}
 		})
 	}
 }

@@ -143,7 +143,8 @@ func holdsTwin[E error](err error, twin reflect.Type, pred func(E) bool) bool {
 			return false
 		}
 		target := reflect.New(twin)
-		return aser.As(target.Interface()) && !errtree.IsNil(target.Elem().Interface().(error)) && pred(fromTwin[E](target.Elem()))
+		return aser.As(target.Interface()) && !errtree.IsNil(target.Elem().Interface().(error)) &&
+			pred(fromTwin[E](target.Elem()))
 	})
 }
 

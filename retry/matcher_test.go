@@ -45,10 +45,10 @@ func TestMatchers(t *testing.T) {
 		"GaveUp":           {retry.GaveUp, []error{wrap(&retry.Error{})}, []error{retry.ErrMaxAttempts}},
 	} {
 		for _, err := range tc.yes {
-			testutil.Equal(t, fmt.Sprintf("%s of %v", name, err), tc.matcher(err), true)
+			testutil.Judges(t, name, tc.matcher, err, true)
 		}
 		for _, err := range append(tc.no, nil) {
-			testutil.Equal(t, fmt.Sprintf("%s of %v", name, err), tc.matcher(err), false)
+			testutil.Judges(t, name, tc.matcher, err, false)
 		}
 	}
 }
@@ -57,7 +57,7 @@ func TestMatchersCopyTheirArguments(t *testing.T) {
 	targets, codes, parts := []error{errA}, []int{1}, []retry.Matcher{retry.Is(errA)}
 	m := retry.All(retry.Is(targets...), retry.Code(coder.Code, codes...), retry.Any(parts...), retry.All(parts...))
 	targets[0], codes[0], parts[0] = errB, 2, retry.Any()
-	testutil.Equal(t, "match", m(errors.Join(errA, &codeError{1})), true)
+	testutil.Judges(t, "the matcher", m, errors.Join(errA, &codeError{1}), true)
 }
 
 func TestANilFunctionPanicsWhereItIsPassedIn(t *testing.T) {

@@ -97,5 +97,7 @@ func TestNext(t *testing.T) {
 
 	p.AttemptTimeout = -1
 	_, again := p.Next(1, errA)
-	testutil.Equal(t, "retry under an invalid policy", again, false)
+	if again {
+		t.Error("Next retries under an invalid policy")
+	}
 }

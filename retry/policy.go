@@ -71,10 +71,14 @@ type Policy struct {
 	// for a hedged copy, which only does not start.
 	Limiter interface{ Wait(context.Context) error }
 
-	// Logger gets one record per attempt, with the keys name, attempt, error and
-	// delay: Info when a retry follows, Warn on giving up, Debug otherwise.
-	// Giving up during a wait adds one Warn. A call that has started extra copies
-	// adds the key hedges. Nil, or a Logger with no handler, means silence.
+	// Logger gets one record per attempt, with the keys name, attempt, error, delay and
+	// elapsed, and one more if the call gives up during a wait. A URL in an error is cut
+	// to its scheme and host. Nil, or a Logger with no handler, means silence.
+	//
+	//   - Warn: giving up, unless on a cancel; an unknown outcome; a failure that was
+	//     not safe to retry; a retry once failures have lasted 1, 2, 4... minutes.
+	//   - Info: any other retry, any other ending after one, and a cancel.
+	//   - Debug: the rest, and a value that Until does not want yet.
 	Logger *slog.Logger
 
 	// OnRetry, unless nil, is called before each wait. Its own time counts

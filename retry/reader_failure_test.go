@@ -54,7 +54,10 @@ func TestNoFailureOfAReaderMatchesEOF(t *testing.T) {
 			testutil.Matches(t, err, append(tc.want, io.ErrUnexpectedEOF)...)
 			testutil.Misses(t, err, io.EOF, errCause)
 			_, isGiveUp := err.(*retry.Error)
-			testutil.Equal(t, "an *Error, and a *url.Error", []bool{isGiveUp, retry.As[*url.Error]()(err)}, []bool{name != "refused", name != "the context's cause"})
+			if isGiveUp == (name == "refused") {
+				t.Errorf("got a %T: %v", err, err)
+			}
+			testutil.Judges(t, "As", retry.As[*url.Error](), err, name != "the context's cause")
 			testutil.Equal(t, "OnDone's error", rec.Done[0].Err, err)
 		})
 	}

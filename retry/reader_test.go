@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -116,7 +115,7 @@ func TestNewReadersOwnErrors(t *testing.T) {
 		}
 	}
 	_, err := retry.NewReader(t.Context(), retry.Policy{}, func(context.Context, int64) (io.ReadCloser, error) { return nil, nil })
-	testutil.Equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "neither a source nor an error"), true)
+	testutil.Says(t, err, "neither a source nor an error")
 }
 
 func TestAFailureIsNeverAPlainEOFAndIsRepeated(t *testing.T) {

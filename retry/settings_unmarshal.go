@@ -13,7 +13,8 @@ import (
 // that for an inline table, whose settings would be lost.
 func (s *Settings) UnmarshalText(text []byte) error {
 	if text == nil {
-		return fmt.Errorf("retry: %w: got no text: want a string, or in TOML a [table] and not an inline one", ErrInvalidPolicy)
+		return fmt.Errorf("retry: %w: got no text: want a string, or in TOML a [table] and not an inline one",
+			ErrInvalidPolicy)
 	}
 	return s.Set(string(text))
 }

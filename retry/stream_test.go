@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -102,7 +101,8 @@ func TestWhenAStreamCanBeResumed(t *testing.T) {
 		}))
 		if testutil.Equal(t, name, resumedAt, tc.resumedAt); resumedAt == never {
 			testutil.Matches(t, err, errA)
-			testutil.Equal(t, name+": says why, and gave up", []bool{strings.Contains(err.Error(), "repeat an item"), retry.GaveUp(err)}, []bool{true, false})
+			testutil.Says(t, err, "repeat an item")
+			testutil.Judges(t, name+": GaveUp", retry.GaveUp, err, false)
 			testutil.Equal(t, name+": budget left", drain(p.Budget), 1)
 		}
 	}
@@ -124,14 +124,18 @@ func TestAConsumersStopIsASuccess(t *testing.T) {
 	var kept feed
 	for _, err := range retry.Stream(t.Context(), p, 0, func(ctx context.Context, _ int, f feed) error {
 		kept = f
-		testutil.Equal(t, "Send, and Send again", []bool{f.Send(1, 1), f.Send(2, 2)}, []bool{false, false})
+		if first, second := f.Send(1, 1), f.Send(2, 2); first || second {
+			t.Errorf("after the consumer has stopped, Send gives %v and then %v", first, second)
+		}
 		testutil.Matches(t, ctx.Err(), context.Canceled)
 		return errA
 	}) {
 		testutil.OK(t, err)
 		break
 	}
-	testutil.Equal(t, "Send after the attempt", kept.Send(3, 3), false)
+	if kept.Send(3, 3) {
+		t.Error("Send takes an item after its attempt has ended")
+	}
 	testutil.Equal(t, "OnDone's error", rec.Done[0].Err, nil)
 }
 
@@ -308,7 +312,9 @@ func TestAHeartbeatMayComeDuringASend(t *testing.T) {
 	var heartbeat func()
 	for _, err := range retry.Stream(t.Context(), retry.Policy{}, 0, func(_ context.Context, _ int, f feed) error {
 		heartbeat = func() { f.Skip(1) }
-		testutil.Equal(t, "Send", f.Send(1, 1), true)
+		if !f.Send(1, 1) {
+			t.Error("Send refuses the item")
+		}
 		return nil
 	}) {
 		testutil.OK(t, err)

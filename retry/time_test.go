@@ -22,7 +22,7 @@ func TestAnEndedContextMeansNoAttempt(t *testing.T) {
 		err := retry.Run(ctx, p, fn.Run)
 
 		testutil.Matches(t, err, context.Canceled, cause)
-		testutil.Equal(t, "GaveUp", retry.GaveUp(err), false)
+		testutil.Judges(t, "GaveUp", retry.GaveUp, err, false)
 		testutil.Equal(t, "calls", fn.Calls(), 0)
 		testutil.Equal(t, "OnDone's attempt", rec.Done[0].Attempt, 0)
 		testutil.Equal(t, "OnDone's error", rec.Done[0].Err, err)
@@ -193,6 +193,8 @@ func TestAttemptTimeout(t *testing.T) {
 	})
 	virtual(t, "unset, gives fn the caller's ctx", func(t *testing.T) {
 		same, _ := retry.DoValue(t.Context(), retry.Policy{}, func(ctx context.Context) (bool, error) { return ctx == t.Context(), nil })
-		testutil.Equal(t, "same ctx", same, true)
+		if !same {
+			t.Error("fn was not given the caller's own context")
+		}
 	})
 }

@@ -67,6 +67,6 @@ func TestTransientKnowsRealSocketErrors(t *testing.T) {
 	_, faults["refused"] = net.Dial("tcp", testutil.RefusingAddr(t))
 
 	for name, err := range faults {
-		testutil.Equal(t, fmt.Sprintf("%s (%v)", name, err), retry.Transient(err), true)
+		testutil.Judges(t, name+": Transient", retry.Transient, err, true)
 	}
 }

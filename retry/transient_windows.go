@@ -45,5 +45,7 @@ var (
 
 // Of a failed lookup, package net keeps only the system's message.
 func isPlatformDNSFault(e *net.DNSError) bool {
-	return slices.ContainsFunc(dnsFaults, func(errno syscall.Errno) bool { return strings.HasSuffix(e.Err, errno.Error()) })
+	return slices.ContainsFunc(dnsFaults, func(errno syscall.Errno) bool {
+		return strings.HasSuffix(e.Err, errno.Error())
+	})
 }

@@ -172,7 +172,7 @@ func isNilPointer[T any](v T) bool {
 	return value.Kind() == reflect.Pointer && value.IsNil()
 }
 
-func finite(x float64) bool { return !math.IsNaN(x * 0) } // Inf × 0 is NaN
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 // A fieldError is a field of a policy that holds a value it must not.
 type fieldError struct{ field, value, want string }

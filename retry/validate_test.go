@@ -50,7 +50,7 @@ func TestAnInvalidPolicyNamesFieldAndValueAndNeverCallsFn(t *testing.T) {
 				t.Errorf("got %q", err)
 			}
 			testutil.Equal(t, "Validate", p.Validate().Error(), err.Error())
-			testutil.Equal(t, "GaveUp", retry.GaveUp(err), false)
+			testutil.Judges(t, "GaveUp", retry.GaveUp, err, false)
 			testutil.Equal(t, "calls", fn.Calls(), 0)
 			testutil.Equal(t, "OnDone's attempt", rec.Done[0].Attempt, 0)
 		})

@@ -101,5 +101,6 @@ func TestARedisPipeline(t *testing.T) {
 	results, _ = incrementAll(ctx, p, connect(testutil.NewProxy(t, s.Addr, testutil.RandomPlan(0, 1, 2000, 2000, testutil.Cut)).Addr), many)
 	testutil.Matches(t, results[len(many)-1].Err, retry.ErrOutcomeUnknown)
 	applied, _ := client.Get(ctx, "lost").Int()
-	testutil.Equal(t, "applied, and none twice", 0 < applied && applied <= len(many), true)
+	testutil.AtLeast(t, "applied", applied, 1)
+	testutil.AtMost(t, "applied", applied, len(many))
 }

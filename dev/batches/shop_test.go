@@ -69,7 +69,8 @@ func (s *shop) audit(t *testing.T, results []retry.Result[string], rec *testutil
 		}
 	}
 	testutil.Equal(t, "stored", s.stored, reported)
-	testutil.Equal(t, fmt.Sprint("the poisoned item: ", results[4].Err), results[4].Err != nil && !retry.GaveUp(results[4].Err), true)
+	testutil.Misses(t, results[4].Err)
+	testutil.Judges(t, "GaveUp", retry.GaveUp, results[4].Err, false)
 	testutil.Equal(t, "items, requests, attempts", []int{len(reported), s.requests, rec.Done[0].Attempt}, []int{9, 4, 4})
 }
 

@@ -140,7 +140,8 @@ func TestSQSIsSentAThousandMessagesTenAtATime(t *testing.T) {
 		testutil.Equal(t, "ID", result.Value, idOf(bodies[i]))
 	}
 	_, err = sendMessages(t.Context(), noWait, sqsAt(url), url+"/queue.fifo", bodies)
-	testutil.Equal(t, "a FIFO queue is refused", err != nil && len(s.stored) == len(bodies), true)
+	testutil.Misses(t, err)
+	testutil.Equal(t, "stored, after a FIFO queue was refused", len(s.stored), len(bodies))
 }
 
 func TestSQSIsSentLargeMessagesInSmallCalls(t *testing.T) {

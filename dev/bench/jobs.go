@@ -17,12 +17,12 @@ import (
 	"github.com/retrykit/retrykit/retry/retryriver"
 )
 
-type charge struct {
+type chargeJob struct {
 	Order string `json:"order"`
 	Cents int    `json:"cents"`
 }
 
-func (charge) Kind() string { return "charge" }
+func (chargeJob) Kind() string { return "charge" }
 
 // reportJobs times a queue that is full of jobs which do nothing, so that nothing hides a worker's cost.
 func reportJobs(ctx context.Context) {
@@ -35,9 +35,9 @@ func reportJobs(ctx context.Context) {
 	must(must(rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: quiet})).Migrate(ctx, rivermigrate.DirectionUp, nil))
 
 	var left sync.WaitGroup
-	workers := [...]river.Worker[charge]{
-		retryriver.Worker(retry.Policy{}, func(context.Context, string, *river.Job[charge]) error { left.Done(); return nil }),
-		river.WorkFunc(func(context.Context, *river.Job[charge]) error { left.Done(); return nil }),
+	workers := [...]river.Worker[chargeJob]{
+		retryriver.Worker(retry.Policy{}, func(context.Context, string, *river.Job[chargeJob]) error { left.Done(); return nil }),
+		river.WorkFunc(func(context.Context, *river.Job[chargeJob]) error { left.Done(); return nil }),
 	}
 	var times [len(workers)][]float64
 	for round := range len(workers) * rounds {
@@ -51,7 +51,7 @@ func reportJobs(ctx context.Context) {
 		must(pool.Exec(ctx, "TRUNCATE river_job"))
 		params := make([]river.InsertManyParams, jobs)
 		for n := range params {
-			params[n].Args = charge{fmt.Sprint("order-", n), n}
+			params[n].Args = chargeJob{fmt.Sprint("order-", n), n}
 		}
 		must(client.InsertManyFast(ctx, params))
 		left.Add(jobs)

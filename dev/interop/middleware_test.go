@@ -97,7 +97,10 @@ func TestAFileServerBehindMiddlewareStillHandsOverItsFile(t *testing.T) {
 	url := serveHandler(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { files.ServeHTTP(sendfileSpy{w, gotFile}, r) }))
 	body, err := io.ReadAll(getFrom(t, url+"/f").Body)
 	testutil.OK(t, err)
-	testutil.Equal(t, "whole, and from ReadFrom", []bool{string(body) == content, len(gotFile) == 1 && <-gotFile}, []bool{true, true})
+	testutil.Whole(t, string(body), content)
+	if len(gotFile) != 1 || !<-gotFile {
+		t.Error("the server's ReadFrom was not given the file")
+	}
 }
 
 func giveUp(ctx context.Context) {

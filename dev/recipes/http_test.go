@@ -77,7 +77,8 @@ func TestAFileIsUploadedWholeEachTime(t *testing.T) {
 
 			testutil.OK(t, file.Close())
 			testutil.Equal(t, "status", got, 200)
-			testutil.Equal(t, "whole", []bool{<-bodies == content, <-bodies == content}, []bool{true, true})
+			testutil.Whole(t, <-bodies, content)
+			testutil.Whole(t, <-bodies, content)
 		}
 	}
 }
@@ -108,7 +109,8 @@ var githubRetries = retry.Any(retryhttp.Transient, retry.Where(func(e *retryhttp
 
 func TestOnlyA403ThatNamesAWaitIsARateLimit(t *testing.T) {
 	limited := &retryhttp.StatusError{StatusCode: 403, Header: http.Header{"Retry-After": {"60"}}}
-	testutil.Equal(t, "matches", []bool{githubRetries(limited), githubRetries(status(403))}, []bool{true, false})
+	testutil.Judges(t, "githubRetries", githubRetries, limited, true)
+	testutil.Judges(t, "githubRetries", githubRetries, status(403), false)
 }
 
 type fakeServer func(*http.Request) *http.Response

@@ -41,19 +41,6 @@ func TestThrottlingAndTimeoutsHaveTheirOwnLimits(t *testing.T) {
 	})
 }
 
-type QuotaError struct{}
-
-func (QuotaError) Error() string { return "over quota" }
-
-func Example_pointerOrValue() {
-	var err error = &QuotaError{}
-	fmt.Println(retry.As[QuotaError]()(err))  // false
-	fmt.Println(retry.As[*QuotaError]()(err)) // true
-	// Output:
-	// false
-	// true
-}
-
 type TokenSource interface {
 	Token(ctx context.Context, refresh bool) (string, error)
 }

@@ -171,14 +171,14 @@ func tableLocked(t *testing.T, e *env) {
 		return sqlSession(tx).run(ctx, "DROP TABLE accounts")
 	})
 	testutil.Equal(t, "code", codeOf(err), "6")
-	testutil.Equal(t, "retried", retry.GaveUp(err), false)
+	testutil.Judges(t, "GaveUp", retry.GaveUp, err, false)
 }
 
 // retrysql knows these by their messages, since it imports no driver.
 func TestTheDriversSentinelsAreKnown(t *testing.T) {
 	for _, lost := range []error{pgconn.ErrConnClosed, mysql.ErrInvalidConn} {
-		testutil.Equal(t, fmt.Sprint(lost, " is Transient"), retrysql.Transient(fmt.Errorf("query: %w", lost)), true)
-		testutil.Equal(t, fmt.Sprint(lost, " is a Conflict"), retrysql.Conflict(lost), false)
+		testutil.Judges(t, "Transient", retrysql.Transient, fmt.Errorf("query: %w", lost), true)
+		testutil.Judges(t, "Conflict", retrysql.Conflict, lost, false)
 	}
 }
 
@@ -214,6 +214,6 @@ func TestMySQLNumbers(t *testing.T) {
 		}
 	}
 	for _, number := range []uint16{1044, 1045, 1049, 1130, 1698} {
-		testutil.Equal(t, fmt.Sprint(number, " beside a dial error"), retrysql.Transient(errors.Join(syscall.ECONNREFUSED, &mysql.MySQLError{Number: number})), false)
+		testutil.Judges(t, "Transient", retrysql.Transient, errors.Join(syscall.ECONNREFUSED, &mysql.MySQLError{Number: number}), false)
 	}
 }

@@ -73,13 +73,17 @@ func consumer(t *testing.T, e *env) {
 
 	_, redeliver, err := consume(ctx, interrupted, Message{Key: "1"})
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
-	testutil.Equal(t, "redelivered after a doubt", redeliver, true)
+	if !redeliver {
+		t.Errorf("not redelivered after %v", err)
+	}
 	for m, want := range map[*Message]error{
 		{Key: "1"}: nil, {Key: "1", Body: []byte("other")}: retrysql.ErrKeyReused, {}: retrysql.ErrNoKey, {Key: "2", Body: make([]byte, 10<<20)}: nil,
 	} {
 		_, redeliver, err = consume(t.Context(), ledger, *m)
 		testutil.Equal(t, "error", err, want)
-		testutil.Equal(t, "redelivered", redeliver, false)
+		if redeliver {
+			t.Errorf("redelivered after %v", err)
+		}
 	}
 	testutil.Equal(t, "writes", e.number(t, countWrites), 2)
 }

@@ -79,7 +79,8 @@ func badResults(t *testing.T, e *env) {
 	}
 	_, err := retrysql.Once(t.Context(), eager, l, keyOf("2"), writing("another type"))
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
-	testutil.Equal(t, err.Error(), strings.Contains(err.Error(), "no longer decodes") && !retry.GaveUp(err), true)
+	testutil.Says(t, err, "no longer decodes")
+	testutil.Judges(t, "GaveUp", retry.GaveUp, err, false)
 	testutil.Equal(t, "writes", e.number(t, countWrites), 2)
 }
 

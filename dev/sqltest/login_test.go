@@ -105,6 +105,6 @@ func bouncerTroubles(t *testing.T, e *env, postgres string) {
 		defer conn.Close(t.Context())
 		err = conn.ExecParams(t.Context(), "SELECT $1::int", nil, nil, nil, nil).Read().Err
 		testutil.Equal(t, "code", codeOf(err), "08P01")
-		testutil.Equal(t, "Transient", retrysql.Transient(err), false)
+		testutil.Judges(t, "Transient", retrysql.Transient, err, false)
 	})
 }

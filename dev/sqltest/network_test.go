@@ -35,7 +35,9 @@ func lostCommit(t *testing.T, e *env) {
 
 			err := retry.Run(t.Context(), retry.Policy{}, func(ctx context.Context) error {
 				_, err := c.try(ctx, retry.Policy{If: retry.All(), AttemptTimeout: patience}, func(ctx context.Context, s session, _ int) error {
-					testutil.Equal(t, "fn runs after COMMIT was sent", proxy.fired.Load(), false)
+					if proxy.fired.Load() {
+						t.Error("fn runs after COMMIT was sent")
+					}
 					return s.run(ctx, write)
 				})
 				return err

@@ -143,7 +143,9 @@ func onceThroughALostCommit(t *testing.T, e *env) {
 			testutil.OK(t, err)
 			wantRuns := map[bool]int{true: 2, false: 1}[f == dropped]
 			testutil.Equal(t, fmt.Sprint(f, " at ", level, ": result, runs, writes"), []int{got, runs, e.number(t, countWrites)}, []int{wantRuns, wantRuns, 1})
-			testutil.Equal(t, "the fault came", proxy.fired.Load(), true)
+			if !proxy.fired.Load() {
+				t.Error("the fault never came")
+			}
 		}
 	}
 }
@@ -179,7 +181,7 @@ func ddlInsideFn(t *testing.T, e *env) {
 
 	_, err = retrysql.Once(t.Context(), retry.Policy{}, l, keyOf("1"), writing(1))
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
-	testutil.Equal(t, err.Error(), strings.Contains(err.Error(), "without a result"), true)
+	testutil.Says(t, err, "without a result")
 	testutil.Equal(t, "writes", e.number(t, countWrites), 1)
 }
 

@@ -115,14 +115,15 @@ func TestNginx(t *testing.T) {
 		run("gzip on", func(t *testing.T) {
 			got, _, err := n.download(t, "/gzip/small", retry.Policy{}, oneCut())
 			testutil.Matches(t, err, io.ErrUnexpectedEOF)
-			testutil.Equal(t, "a part, and no retry", bytes.HasPrefix(small, got) && !retry.GaveUp(err), true)
+			testutil.Begins(t, got, small)
+			testutil.Judges(t, "GaveUp", retry.GaveUp, err, false)
 		})
 		run("replaced midway", func(t *testing.T) {
 			n.publish(t, "changing", small, 1e9)
 			replace := func(context.Context, retry.Event) { n.publish(t, "changing", text(3, len(small)), 1e9+1) }
 			got, _, err := n.download(t, "/changing", retry.Policy{OnRetry: replace}, oneCut())
 			testutil.Matches(t, err, retryhttp.ErrChanged)
-			testutil.Equal(t, "only old bytes", bytes.HasPrefix(small, got), true)
+			testutil.Begins(t, got, small)
 		})
 	}
 }

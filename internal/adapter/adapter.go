@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"log/slog"
 	"slices"
 	"strings"
 	"unicode"
@@ -78,9 +77,6 @@ func Text(match func(message string) bool) retry.Matcher {
 		return one == nil && several == nil && match(err.Error())
 	})
 }
-
-// Logs is false for a zero Logger too, as it is for the loop.
-func Logs(logger *slog.Logger) bool { return logger != nil && logger.Handler() != nil }
 
 // IsBlankKey reports whether an idempotency key is empty, bare or in the quotes of
 // the IETF's draft. It comes of a variable that was never set, and protects nothing.

@@ -28,7 +28,8 @@ func FromConnecting(err error) bool {
 			return false
 		}
 		message := err.Error()
-		return slices.Contains(handshakeFailures, message) || slices.Contains(tunnelRefusals, message) || IsProxyFault(message)
+		return slices.Contains(handshakeFailures, message) || slices.Contains(tunnelRefusals, message) ||
+			IsProxyFault(message)
 	})
 }
 

@@ -19,6 +19,7 @@ package retrygrpc
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -27,6 +28,7 @@ import (
 
 	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/overload"
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -51,7 +53,8 @@ var defaults = adapter.Defaults{
 // unless its attempts are unlimited or the target is answering its other calls.
 //
 // Unless p has a Budget, the interceptor remembers which targets are down, and holds
-// retries to them as retryhttp does. A ResourceExhausted is never held.
+// retries to them as retryhttp does. A ResourceExhausted is never held. The log has
+// the keys method and host too.
 //
 // status.FromError of the result gives the last attempt's code, message and
 // details unchanged, or the context's code if the context ended. An invalid
@@ -72,6 +75,9 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 			target = cc.Target()
 		}
 		c.host = overload.NewCall(hosts, overload.Key{Name: target})
+		if step.Logs(c.policy.Logger) {
+			c.policy.Logger = c.policy.Logger.With("method", method, "host", endpointOf(target))
+		}
 
 		invoke := func(ctx context.Context, n int, reply any) *attempt {
 			a := newAttempt(reply)
@@ -107,6 +113,14 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		}
 		return err
 	}
+}
+
+// endpointOf returns a target without its scheme and authority, which name its resolver.
+func endpointOf(target string) string {
+	if _, rest, ok := strings.Cut(target, "://"); ok {
+		_, target, _ = strings.Cut(rest, "/")
+	}
+	return target
 }
 
 // WithPolicy replaces the interceptor's whole policy for one call. Its zero

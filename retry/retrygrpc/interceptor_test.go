@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -223,7 +222,8 @@ func TestWithPolicyReplacesTheWholePolicyForOneCall(t *testing.T) {
 	check := s.dial(t, retry.Policy{Name: "shared", Attempts: 2, Backoff: retry.Constant(0)})
 
 	own := testutil.Holds[*retry.Error](t, check(t.Context(), retrygrpc.WithPolicy(noWait)))
-	testutil.Equal(t, "attempts, and the default name", own.Attempts == 4 && strings.HasSuffix(own.Name, "/Check"), true)
+	testutil.Equal(t, "attempts", own.Attempts, 4)
+	testutil.Equal(t, "the default name", own.Name, "/grpc.health.v1.Health/Check")
 	testutil.Equal(t, "the next call's attempts", testutil.Holds[*retry.Error](t, check(t.Context())).Attempts, 2)
 }
 

@@ -3,6 +3,8 @@ package retrygrpc
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -50,3 +52,14 @@ type statusError struct {
 
 func (e *statusError) Unwrap() error              { return e.error }
 func (e *statusError) GRPCStatus() *status.Status { return e.status }
+
+// Format and LogValue show what those of a *retry.Error do.
+func (e *statusError) Format(f fmt.State, verb rune) {
+	if formatter, ok := e.error.(fmt.Formatter); ok {
+		formatter.Format(f, verb)
+		return
+	}
+	_, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), e.Error())
+}
+
+func (e *statusError) LogValue() slog.Value { return slog.AnyValue(e.error) }

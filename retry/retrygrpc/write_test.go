@@ -98,7 +98,9 @@ func TestOnlyAReplyThatIsTooLargeLeavesADoubt(t *testing.T) {
 
 		testutil.OK(t, conn.Close())
 		testutil.Equal(t, "code", status.Code(err), codes.ResourceExhausted)
-		testutil.Equal(t, name+": ran, unknown", []bool{s.calls() == 1, errors.Is(err, retry.ErrOutcomeUnknown)}, []bool{tc.ran, tc.ran})
+		if (s.calls() == 1) != tc.ran || errors.Is(err, retry.ErrOutcomeUnknown) != tc.ran {
+			t.Errorf("%s: %d calls, then %v", name, s.calls(), err)
+		}
 	}
 }
 

@@ -109,7 +109,7 @@ func TestAttemptTimeoutAndARaceRunUntilTheBytesAreIn(t *testing.T) {
 			testutil.OK(t, err)
 			testutil.Equal(t, "answer", got, isOK)
 			testutil.Equal(t, "time taken", time.Since(start), want)
-			testutil.Equal(t, "the stalled body is closed", stall.closed.Load(), true)
+			stall.expectClosed(t, "the stalled body")
 		})
 	}
 }

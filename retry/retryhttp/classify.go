@@ -15,8 +15,9 @@ import (
 
 // Why a request is not sent again.
 var (
-	errMaybeApplied = fmt.Errorf("retryhttp: %w: %s", retry.ErrOutcomeUnknown, step.UnsafeWriteText)
-	errOwnDoing     = fmt.Errorf("retryhttp: %w: an earlier send of this write may be why it was refused",
+	errMaybeApplied = fmt.Errorf("retryhttp: %w: %s (to have it retried, send an Idempotency-Key)",
+		retry.ErrOutcomeUnknown, step.UnsafeWriteText)
+	errOwnDoing = fmt.Errorf("retryhttp: %w: an earlier send of this write may be why it was refused",
 		retry.ErrOutcomeUnknown)
 	errNotIdempotent = errors.New("retryhttp: the request is not idempotent")
 	errNoGetBody     = errors.New("retryhttp: the request has no GetBody to replay its body")

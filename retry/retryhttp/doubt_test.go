@@ -68,7 +68,8 @@ func TestWhatA409sHeadersSay(t *testing.T) {
 			testutil.OK(t, err)
 			testutil.OK(t, resp.Body.Close())
 			err = retryhttp.CheckStatus(resp)
-			testutil.Equal(t, name+": Transient, GaveUp", []bool{retryhttp.Transient(err), retry.GaveUp(err)}, []bool{tc.running, tc.running && rt != s.base})
+			testutil.Judges(t, name+": Transient", retryhttp.Transient, err, tc.running)
+			testutil.Judges(t, name+": GaveUp", retry.GaveUp, err, tc.running && rt != s.base)
 		}
 	}
 }
@@ -81,7 +82,9 @@ func TestTheCallerLearnsThatA409FollowedADoubt(t *testing.T) {
 		testutil.OK(t, err)
 		testutil.OK(t, resp.Body.Close())
 		err = retryhttp.CheckStatus(resp)
-		testutil.Equal(t, "a 409, Transient, GaveUp", []bool{retryhttp.Status(409)(err), retryhttp.Transient(err), retry.GaveUp(err)}, []bool{true, true, gaveUp})
+		testutil.Judges(t, "Status(409)", retryhttp.Status(409), err, true)
+		testutil.Judges(t, "Transient", retryhttp.Transient, err, true)
+		testutil.Judges(t, "GaveUp", retry.GaveUp, err, gaveUp)
 	}
 }
 

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -48,6 +49,9 @@ func (t *Transport) newExchange(req *http.Request) *exchange {
 func (x *exchange) policy() retry.Policy {
 	p := x.Policy
 	defaults.Fill(&p)
+	if step.Logs(p.Logger) {
+		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", hostName(x.req))
+	}
 	return p
 }
 

@@ -65,7 +65,10 @@ func TestOnlyTheWinnersBodyStaysOpen(t *testing.T) {
 
 				testutil.OK(t, err)
 				testutil.Equal(t, "status and hedges", []int{resp.StatusCode, rec.Done[0].Hedges}, []int{tc.answers[tc.winner].status, 1})
-				testutil.Equal(t, "closed: winner, loser", []bool{bodies()[tc.winner].closed.Load(), bodies()[1-tc.winner].closed.Load()}, []bool{false, true})
+				if bodies()[tc.winner].closed.Load() {
+					t.Error("the winner's body is closed")
+				}
+				bodies()[1-tc.winner].expectClosed(t, "the loser's body")
 				time.Sleep(time.Hour)
 				_, err = resp.Body.Read(nil)
 				testutil.OK(t, err)
@@ -91,7 +94,9 @@ func TestAPanicDuringARaceLeavesNoResponseOpen(t *testing.T) {
 		transport, bodies := hedging(delayed{5 * time.Second, 200}, delayed{time.Second, 503})
 		transport.Policy.If = func(error) bool { panic("boom") }
 		defer func() {
-			testutil.Equal(t, "panic, closed, closed", []bool{recover() == "boom", bodies()[0].closed.Load(), bodies()[1].closed.Load()}, []bool{true, true, true})
+			testutil.Equal(t, "panic", recover(), "boom")
+			bodies()[0].expectClosed(t, "the first body")
+			bodies()[1].expectClosed(t, "the second body")
 		}()
 		_, _ = transport.RoundTrip(request(t, http.MethodGet, fakeURL, nil))
 	})
@@ -136,7 +141,9 @@ func TestAWinnersLargeBodyIsWholeAndResumed(t *testing.T) {
 		got, err := fetch(s.transport, req)
 
 		testutil.OK(t, err)
-		testutil.Equal(t, "whole, hedged, cut", []bool{got.Body == megabyte, rec.Done[0].Hedges > 0, proxy.Faults.Load() > 0}, []bool{true, true, true})
+		testutil.Whole(t, got.Body, megabyte)
+		testutil.AtLeast(t, "copies", rec.Done[0].Hedges, 1)
+		testutil.AtLeast(t, "cuts", proxy.Faults.Load(), 1)
 	})
 }
 

@@ -58,7 +58,7 @@ func TestAPOSTThatMayHaveBeenAppliedIsNeverSentAgain(t *testing.T) {
 				return fetch(s.transport, s.post(t))
 			})
 			testutil.Matches(t, err, retry.ErrOutcomeUnknown, retry.ErrAttemptTimeout)
-			testutil.Equal(t, "sent twice", s.requests.Load() > 1, false)
+			testutil.AtMost(t, "sends", s.requests.Load(), 1)
 		})
 		t.Run("503", func(t *testing.T) {
 			s := p.serve(t, busy, ok)
@@ -238,7 +238,9 @@ func TestNetHTTPDoesNotReplayAPOSTWithABlankKey(t *testing.T) {
 
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
 	testutil.Equal(t, "requests", s.requests.Load(), 2)
-	testutil.Equal(t, "the header was sent", sent.Load(), true)
+	if !sent.Load() {
+		t.Error("the blank header never reached the server")
+	}
 	testutil.Equal(t, "the caller's header", req.Header, http.Header{"Idempotency-Key": {""}})
 }
 

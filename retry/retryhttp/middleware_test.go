@@ -103,7 +103,8 @@ func TestWhatATransportMakesOfTheSignal(t *testing.T) {
 				if tc.reason != nil {
 					err := retryhttp.CheckStatus(resp)
 					testutil.Matches(t, err, tc.reason)
-					testutil.Equal(t, "GaveUp, Transient", []bool{retry.GaveUp(err), retryhttp.Transient(err)}, []bool{true, true})
+					testutil.Judges(t, "GaveUp", retry.GaveUp, err, true)
+					testutil.Judges(t, "Transient", retryhttp.Transient, err, true)
 				}
 				w.WriteHeader(http.StatusBadGateway)
 			})(w, httptest.NewRequest("GET", "/", nil))

@@ -171,11 +171,11 @@ func TestALoopAroundAClientDoesNotMultiplyItsAttempts(t *testing.T) {
 		})
 		testutil.Equal(t, "requests", s.requests.Load(), 4)
 		testutil.Equal(t, "attempts", testutil.Holds[*retryhttp.StatusError](t, err).GaveUp.Attempts, 4)
-		testutil.Equal(t, "message", err.Error(), "HTTP 503 Service Unavailable")
+		testutil.Says(t, err, "4 attempts", "HTTP 503 Service Unavailable")
 
 		resp, err := client.Do(s.post(t).WithContext(context.WithoutCancel(last.Request.Context())))
 		testutil.OK(t, err)
 		testutil.OK(t, resp.Body.Close())
-		testutil.Equal(t, "a POST under that context was given up on", retry.GaveUp(retryhttp.CheckStatus(resp)), false)
+		testutil.Judges(t, "GaveUp", retry.GaveUp, retryhttp.CheckStatus(resp), false) // of a POST under that context
 	}
 }

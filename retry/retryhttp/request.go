@@ -33,6 +33,14 @@ func hostOf(req *http.Request) overload.Key {
 	return overload.Key{Name: strings.ToLower(req.URL.Hostname()), Port: port}
 }
 
+// hostName returns the host as the caller wrote it, for the log.
+func hostName(req *http.Request) string {
+	if req.URL == nil {
+		return ""
+	}
+	return req.URL.Host
+}
+
 func isUpgrade(req *http.Request) bool { return get(req.Header, "Upgrade") != "" }
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }

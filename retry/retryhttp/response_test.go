@@ -48,8 +48,9 @@ func TestHoweverRetryingEndsTheResponseIsWhole(t *testing.T) {
 					got, err := fetch(s.transport, s.get(t).WithContext(ctx))
 
 					testutil.OK(t, err)
-					testutil.Equal(t, "whole", got == answer{503, megabyte}, true)
-					testutil.Equal(t, "OnDone sees the status", retryhttp.Status(503)(rec.Done[0].Err), true)
+					testutil.Equal(t, "status", got.Status, 503)
+					testutil.Whole(t, got.Body, megabyte)
+					testutil.Judges(t, "Status(503)", retryhttp.Status(503), rec.Done[0].Err, true)
 					if tc.ending != nil {
 						testutil.Matches(t, rec.Done[0].Err, tc.ending)
 					}
@@ -59,17 +60,32 @@ func TestHoweverRetryingEndsTheResponseIsWhole(t *testing.T) {
 	})
 }
 
+// outlastTimeout returns when an attempt that began after all earlier ones has timed out.
+func outlastTimeout(t *testing.T) {
+	err := retry.Run(t.Context(), retry.Policy{Attempts: 1, AttemptTimeout: timeout}, func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	testutil.Matches(t, err, retry.ErrAttemptTimeout)
+}
+
 func TestALargeBodyOutlivesAttemptTimeout(t *testing.T) {
 	overBoth(t, func(t *testing.T, p protocol) {
+		timedOut := make(chan struct{})
 		s := p.serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, megabyte)
-			time.Sleep(2 * timeout)
+			<-timedOut
 			_, _ = io.WriteString(w, megabyte)
 		})
 		s.impatient()
-		got, err := fetch(s.transport, s.get(t))
+		resp, err := s.transport.RoundTrip(s.get(t))
 		testutil.OK(t, err)
-		testutil.Equal(t, "length", len(got.Body), 2<<20)
+		defer resp.Body.Close()
+		outlastTimeout(t)
+		close(timedOut)
+		body, err := io.ReadAll(resp.Body)
+		testutil.OK(t, err)
+		testutil.Whole(t, string(body), megabyte+megabyte)
 	})
 }
 
@@ -125,7 +141,7 @@ func TestAnUpgradeOutlivesAttemptTimeout(t *testing.T) {
 			testutil.OK(t, err)
 			defer resp.Body.Close()
 
-			time.Sleep(2 * timeout)
+			outlastTimeout(t)
 			_, err = io.WriteString(resp.Body.(io.Writer), "ping")
 			testutil.OK(t, err)
 			testutil.OK(t, resp.Body.(interface{ CloseWrite() error }).CloseWrite())
@@ -243,8 +259,11 @@ func TestARetryThatCannotStartGivesAnErrorAndNoResponse(t *testing.T) {
 			resp, err := transport.RoundTrip(request(t, http.MethodGet, fakeURL, nil).WithContext(ctx))
 
 			testutil.Matches(t, err, reason)
-			testutil.Equal(t, "no response, body closed, status kept",
-				[]bool{resp == nil, body.closed.Load(), retryhttp.Status(503)(err)}, []bool{true, true, true})
+			if resp != nil {
+				t.Errorf("got a response of %d", resp.StatusCode)
+			}
+			body.expectClosed(t, "the discarded body")
+			testutil.Judges(t, "Status(503)", retryhttp.Status(503), err, true)
 		})
 	}
 }
@@ -260,7 +279,7 @@ func TestAResponseThatComesAfterAttemptTimeoutIsClosed(t *testing.T) {
 			}),
 		}, request(t, http.MethodGet, fakeURL, nil))
 		testutil.Matches(t, err, retry.ErrAttemptTimeout, context.DeadlineExceeded)
-		testutil.Equal(t, "closed", body.closed.Load(), true)
+		body.expectClosed(t, "the late body")
 	})
 }
 
@@ -365,7 +384,10 @@ func TestAPanicLeavesNoResponseOpen(t *testing.T) {
 			body := &spiedBody{Reader: strings.NewReader("busy")}
 			transport := fake(body, nil)
 			transport.Policy = p
-			defer func() { testutil.Equal(t, name, []bool{recover() == "boom", body.closed.Load()}, []bool{true, true}) }()
+			defer func() {
+				testutil.Equal(t, "panic", recover(), "boom")
+				body.expectClosed(t, "the body, after a panic in "+name+",")
+			}()
 			_, _ = fetch(transport, request(t, http.MethodGet, fakeURL, nil))
 		})
 	}

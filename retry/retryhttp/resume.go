@@ -140,7 +140,9 @@ func (d *download) fetchPart(ctx context.Context, from int64) (*part, error) {
 		discard(d.req.Context(), resp.Body)
 		return nil, err
 	}
-	return &part{download: d, body: resp.Body, at: got.start, end: got.end, from: from, unconfirmed: mayEndEarly(resp)}, nil
+	return &part{
+		download: d, body: resp.Body, at: got.start, end: got.end, from: from, unconfirmed: mayEndEarly(resp),
+	}, nil
 }
 
 func (d *download) request(ctx context.Context, from int64) *http.Request {

@@ -291,8 +291,8 @@ func TestAFileServersFileIsWholeThrough100Cuts(t *testing.T) {
 		_, err = io.Copy(struct{ io.Writer }{&got}, resp.Body)
 
 		testutil.OK(t, err)
-		testutil.Equal(t, "whole", bytes.Equal(got.Bytes(), file.Load().Data), true)
-		testutil.Equal(t, "100 cuts or more", proxy.Faults.Load() >= 100, true)
+		testutil.Whole(t, got.Bytes(), file.Load().Data)
+		testutil.AtLeast(t, "cuts", proxy.Faults.Load(), 100)
 	})
 }
 
@@ -307,7 +307,8 @@ func TestAServerThatIgnoresRangeAndGoesSilent(t *testing.T) {
 		got, err := fetch(s.transport, req)
 
 		testutil.OK(t, err)
-		testutil.Equal(t, "whole, after faults", got.Body == content && proxy.Faults.Load() > 0, true)
+		testutil.Whole(t, got.Body, content)
+		testutil.AtLeast(t, "faults", proxy.Faults.Load(), 1)
 	})
 }
 
@@ -325,7 +326,7 @@ func TestAFileThatIsReplacedIsNotSpliced(t *testing.T) {
 		got, err := fetch(s.transport, req)
 
 		testutil.Matches(t, err, retryhttp.ErrChanged)
-		testutil.Equal(t, "only old bytes", bytes.HasPrefix(old, []byte(got.Body)), true)
+		testutil.Begins(t, []byte(got.Body), old)
 	})
 }
 

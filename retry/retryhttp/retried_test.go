@@ -86,7 +86,7 @@ func TestATimeoutIsStillOneToURLError(t *testing.T) {
 					if p == 1 || name == "AttemptTimeout" { // HTTP/2's own header timeout does not match it
 						testutil.Matches(t, err, context.DeadlineExceeded)
 					}
-					testutil.Equal(t, "Timeout", testutil.Holds[*url.Error](t, err).Timeout(), true)
+					testutil.Judges(t, "Timeout", retry.Where((*url.Error).Timeout), err, true)
 				})
 			}
 		}
@@ -152,7 +152,7 @@ func TestABodyThatIsCutIsTransientToAnOuterLoop(t *testing.T) {
 			testutil.OK(t, err)
 			close(headersRead)
 			_, err = io.ReadAll(resp.Body)
-			testutil.Equal(t, fmt.Sprintf("Transient(%v)", err), retryhttp.Transient(err), true)
+			testutil.Judges(t, "Transient", retryhttp.Transient, err, true)
 			_ = resp.Body.Close()
 		}
 	})
@@ -167,7 +167,7 @@ func TestTransientIsFalseFor(t *testing.T) {
 		&retryhttp.StatusError{StatusCode: 429, Header: http.Header{"X-Should-Retry": {"false"}}},
 		errors.Join(io.EOF, retry.ErrOutcomeUnknown), errors.Join(&retryhttp.StatusError{StatusCode: 503}, retry.ErrOutcomeUnknown),
 	} {
-		testutil.Equal(t, fmt.Sprint(err), retryhttp.Transient(err), false)
+		testutil.Judges(t, "Transient", retryhttp.Transient, err, false)
 	}
 }
 
@@ -205,7 +205,7 @@ func TestTheMessagesThatAreTransient(t *testing.T) {
 		"unknown error connection refused", "unknown error TTL expired",
 		"Bad gateway", "Gateway Time-out", "Request Time-out", "Service Temporarily Unavailable", "Proxy Error", "Unable to connect",
 	} {
-		testutil.Equal(t, message, retryhttp.Transient(fmt.Errorf("get: %w", errors.New(message))), true)
+		testutil.Judges(t, "Transient", retryhttp.Transient, fmt.Errorf("get: %w", errors.New(message)), true)
 	}
 }
 

@@ -198,6 +198,13 @@ func (b *spiedBody) Close() error {
 	return nil
 }
 
+func (b *spiedBody) expectClosed(t *testing.T, what string) {
+	t.Helper()
+	if !b.closed.Load() {
+		t.Error(what + " is still open")
+	}
+}
+
 // counter counts by key, from any goroutine.
 type counter struct {
 	mu sync.Mutex

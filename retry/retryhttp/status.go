@@ -51,8 +51,12 @@ func (e *StatusError) Unwrap() error {
 // ErrorType returns the status code, as OpenTelemetry's error.type has it.
 func (e *StatusError) ErrorType() string { return strconv.Itoa(e.StatusCode) }
 
-// Error returns the code and its standard text, and nothing that the server wrote.
+// Error returns the code and its standard text, and nothing that the server wrote. If a
+// Transport gave up, it has the count and the reason too.
 func (e *StatusError) Error() string {
+	if e.GaveUp != nil && e.GaveUp.Last != nil {
+		return e.GaveUp.Error()
+	}
 	return strings.TrimSpace(fmt.Sprint("HTTP ", e.StatusCode, " ", http.StatusText(e.StatusCode)))
 }
 

@@ -21,9 +21,9 @@ type Transport struct {
 	Base http.RoundTripper
 
 	// Policy has the package's defaults in its zero fields. Its matchers, hooks,
-	// log and budget see a response of 400 or more as a *StatusError. Its
-	// AttemptTimeout runs until the headers arrive, and what Buffer asks for; the
-	// body stays readable until it is closed.
+	// log and budget see a response of 400 or more as a *StatusError, and the
+	// log has the keys method and host too. Its AttemptTimeout runs until the headers
+	// arrive, and what Buffer asks for; the body stays readable until it is closed.
 	Policy retry.Policy
 
 	// Idempotent reports whether a request does no harm if it is applied twice.

@@ -57,7 +57,7 @@ func (v version) contradictedBy(resp *http.Response) bool {
 // sameAs reports whether resp's bytes are of version v. A 206 must repeat the
 // ETag, but may leave Last-Modified out (15.3.7).
 func (v version) sameAs(resp *http.Response) bool {
-	vouched := v.validatorIn(resp) != "" || !v.modified.IsZero() && resp.StatusCode == http.StatusPartialContent
+	vouched := v.validatorIn(resp) != "" || (!v.modified.IsZero() && resp.StatusCode == http.StatusPartialContent)
 	return vouched && !v.contradictedBy(resp) && codingOf(resp) == v.coding && resp.Uncompressed == v.decoded
 }
 

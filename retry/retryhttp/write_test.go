@@ -88,7 +88,7 @@ func TestALoopAroundATransportDoesNotRepeatAWrite(t *testing.T) {
 				err := retry.Run(t.Context(), everything, post)
 
 				testutil.Matches(t, err, retry.ErrOutcomeUnknown)
-				testutil.Says(t, err, "Idempotency-Key", "retry.Idempotent")
+				testutil.Says(t, err, "Idempotency-Key")
 				testutil.Equal(t, "POSTs", sent.of("/"), 1)
 			})
 		}

@@ -38,10 +38,14 @@ func errorType(err error) attribute.KeyValue {
 // result calls a method that takes nothing and returns one value. For anything
 // else it returns a value that has no methods.
 func result(method reflect.Value) reflect.Value {
-	if method.IsValid() && method.Type().NumIn() == 0 && method.Type().NumOut() == 1 && method.Type().Out(0).Kind() != reflect.Interface {
-		return method.Call(nil)[0]
+	nothing := reflect.ValueOf(struct{}{})
+	if !method.IsValid() {
+		return nothing
 	}
-	return reflect.ValueOf(struct{}{})
+	if t := method.Type(); t.NumIn() != 0 || t.NumOut() != 1 || t.Out(0).Kind() == reflect.Interface {
+		return nothing
+	}
+	return method.Call(nil)[0]
 }
 
 // failure returns what is beneath the wrappers whose type says nothing of it:
@@ -66,7 +70,11 @@ func failure(err error) error {
 }
 
 func isPlumbing(pkg string) bool {
-	return pkg == "fmt" || pkg == "errors" || pkg == module+"/retry" || pkg == module+"/retry/retrygrpc" || strings.HasPrefix(pkg, module+"/internal/")
+	switch pkg {
+	case "fmt", "errors", module + "/retry", module + "/retry/retrygrpc":
+		return true
+	}
+	return strings.HasPrefix(pkg, module+"/internal/")
 }
 
 func outcome(e retry.Event) string {

@@ -100,7 +100,8 @@ func (in *instruments) onRetry(ctx context.Context, e retry.Event) {
 	set := metric.WithAttributes(attrs...)
 	in.retries.Add(ctx, 1, set)
 	in.delay.Record(ctx, e.Delay.Seconds(), set)
-	trace.SpanFromContext(ctx).AddEvent("retry", trace.WithAttributes(append(attrs, attribute.Int("retry.attempt", e.Attempt))...))
+	attrs = append(attrs, attribute.Int("retry.attempt", e.Attempt))
+	trace.SpanFromContext(ctx).AddEvent("retry", trace.WithAttributes(attrs...))
 }
 
 func (in *instruments) onDone(ctx context.Context, e retry.Event) {

@@ -12,7 +12,6 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
-	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/redact"
@@ -53,7 +52,7 @@ type run struct {
 func newRun(ctx context.Context, p retry.Policy, row *rivertype.JobRow) *run {
 	r := &run{ctx: ctx, policy: p, row: row}
 	r.policy.Name = cmp.Or(p.Name, row.Kind)
-	if adapter.Logs(p.Logger) {
+	if step.Logs(p.Logger) {
 		r.policy.Logger = p.Logger.With("job", row.ID)
 	}
 	r.state, r.ranBefore = stateOf(row)
@@ -133,7 +132,7 @@ func (r *run) attempt(fn func(context.Context) error) error {
 
 // postpone returns snooze, for a run that ended in err and is no attempt.
 func (r *run) postpone(err, snooze error) error {
-	if adapter.Logs(r.policy.Logger) {
+	if step.Logs(r.policy.Logger) {
 		r.policy.Logger.LogAttrs(r.ctx, slog.LevelInfo, "postponed",
 			slog.String("name", r.policy.Name), slog.Int("attempt", r.number()),
 			slog.Any("error", redact.Error(err)), slog.Duration("elapsed", time.Since(r.state.Due)))
@@ -171,7 +170,9 @@ func (r *run) decide(failure error) (*step.Job, error) {
 	p := r.policy
 	p.Limiter = nil
 	p.AttemptTimeout = 0
-	job := &step.Job{Context: context.WithoutCancel(r.ctx), Began: r.state.Due, Runs: r.number() - 1, Count: r.state.JobCount}
+	job := &step.Job{
+		Context: context.WithoutCancel(r.ctx), Began: r.state.Due, Runs: r.number() - 1, Count: r.state.JobCount,
+	}
 	err := retry.Run(job, p, func(context.Context) error { return failure })
 	if err == nil {
 		return job, nil

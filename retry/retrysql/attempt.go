@@ -76,8 +76,9 @@ var notBegun = retry.As[*adapter.NotBegun]()
 
 var (
 	errCommitUnknown = fmt.Errorf("retrysql: commit: %w", retry.ErrOutcomeUnknown)
-	errSwallowed     = fmt.Errorf("retrysql: the Transactor returned nil for a body that failed: %w", retry.ErrOutcomeUnknown)
-	errNeverCalled   = errors.New("retrysql: the Transactor returned nil without calling its body")
+	errSwallowed     = fmt.Errorf("retrysql: the Transactor returned nil for a body that failed: %w",
+		retry.ErrOutcomeUnknown)
+	errNeverCalled = errors.New("retrysql: the Transactor returned nil without calling its body")
 )
 
 // beforeCommit returns the error of an attempt whose body failed or never ran.

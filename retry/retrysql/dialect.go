@@ -130,7 +130,8 @@ var dialects = map[Dialect]statements{
 	result         BLOB,
 	expires_at     INTEGER NOT NULL
 )`, createIndex},
-		claim: `INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at) VALUES (?, ?, ?, ` + sqliteNow + ` + ?)
+		claim: `INSERT INTO retrykit_keys (key_digest, request_digest, claim, expires_at)
+			VALUES (?, ?, ?, ` + sqliteNow + ` + ?)
 			ON CONFLICT (key_digest) DO NOTHING RETURNING false`,
 		read: "SELECT request_digest, claim, result FROM retrykit_keys WHERE key_digest = ?",
 		store: `UPDATE retrykit_keys SET result = ?, expires_at = ` + sqliteNow + ` + ?

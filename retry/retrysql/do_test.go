@@ -111,7 +111,8 @@ func TestOnlyAProvenRollbackIsRetriedAfterCommit(t *testing.T) {
 				}
 				testutil.Matches(t, err, commitErr, retry.ErrOutcomeUnknown)
 				testutil.Equal(t, "value", v, 0)
-				testutil.Equal(t, "Transient or Conflict", retrysql.Transient(err) || retrysql.Conflict(err), false)
+				testutil.Judges(t, "Transient", retrysql.Transient, err, false)
+				testutil.Judges(t, "Conflict", retrysql.Conflict, err, false)
 			})
 		}
 	}
@@ -183,19 +184,22 @@ func TestAnUnknownErrorIsNeitherConflictNorTransient(t *testing.T) {
 		nil, errOther, sql.ErrNoRows, sql.ErrTxDone, context.Canceled, &Error{5}, &MySQLError{1213}, (*MySQLError)(nil),
 		stateError("40003"), stateError("08007"), stateError("23505"), stateError("57014"), errors.New("deadlock detected"),
 	} {
-		testutil.Equal(t, fmt.Sprintf("%#v", err), retrysql.Conflict(err) || retrysql.Transient(err), false)
+		testutil.Judges(t, "Transient", retrysql.Transient, err, false)
+		testutil.Judges(t, "Conflict", retrysql.Conflict, err, false)
 	}
 }
 
 func TestPostgreSQLCodes(t *testing.T) {
 	for _, code := range []stateError{"40001", "40P01", "55P03"} {
-		testutil.Equal(t, string(code), retrysql.Conflict(code) && retrysql.Transient(code), true)
+		testutil.Judges(t, "Transient", retrysql.Transient, code, true)
+		testutil.Judges(t, "Conflict", retrysql.Conflict, code, true)
 	}
 	for _, code := range []stateError{"08000", "08001", "08003", "08004", "08006", "25P03", "53300", "57P01", "57P02", "57P03", "57P05"} {
-		testutil.Equal(t, string(code), !retrysql.Conflict(code) && retrysql.Transient(code), true)
+		testutil.Judges(t, "Transient", retrysql.Transient, code, true)
+		testutil.Judges(t, "Conflict", retrysql.Conflict, code, false)
 	}
 	for _, code := range []stateError{"53100", "53200", "53400", "08P01", "25006", "57P04"} {
-		testutil.Equal(t, string(code), retrysql.Transient(code), false)
+		testutil.Judges(t, "Transient", retrysql.Transient, code, false)
 	}
 }
 
@@ -220,7 +224,7 @@ func TestPgBouncersMessages(t *testing.T) {
 	} {
 		for _, err := range messages {
 			testutil.Equal(t, string(err), retrysql.Transient(err), want)
-			testutil.Equal(t, string(err)+" is a Conflict", retrysql.Conflict(err), false)
+			testutil.Judges(t, "Conflict", retrysql.Conflict, err, false)
 		}
 	}
 }
@@ -231,10 +235,10 @@ func TestARefusalOverrulesTheDialErrorBesideIt(t *testing.T) {
 		protocolViolation("password authentication failed"), protocolViolation("no such user"), protocolViolation("no such database: x"),
 		protocolViolation("unix socket login rejected"), protocolViolation("server login failed: wrong password type"),
 	} {
-		testutil.Equal(t, refusal.Error(), retrysql.Transient(errors.Join(syscall.ECONNREFUSED, refusal)), false)
+		testutil.Judges(t, "Transient", retrysql.Transient, errors.Join(syscall.ECONNREFUSED, refusal), false)
 	}
 	// With sslmode=prefer, one address can give both of these.
-	testutil.Equal(t, "a full server", retrysql.Transient(errors.Join(stateError("53300"), stateError("28000"))), true)
+	testutil.Judges(t, "Transient", retrysql.Transient, errors.Join(stateError("53300"), stateError("28000")), true) // a full server
 }
 
 // connection is a transaction for retrysql.Tx.

@@ -130,7 +130,9 @@ var refused = retry.Any(
 	retry.As[x509.UnknownAuthorityError](), retry.As[x509.HostnameError](), retry.As[x509.CertificateInvalidError](),
 )
 
-var bouncerRefused = bouncerSays("authentication failed", "no such user", "no such database", "login rejected", "wrong password type")
+var bouncerRefused = bouncerSays(
+	"authentication failed", "no such user", "no such database", "login rejected", "wrong password type",
+)
 
 // bouncerSays matches by message, since PgBouncer sends 08P01 for all its own
 // troubles, and PostgreSQL sends it for a client's mistakes.

@@ -103,7 +103,7 @@ func TestARowThatNeverShowsIsAnErrorAndNoEndlessLoop(t *testing.T) {
 		return func(...any) error { return sql.ErrNoRows }
 	})
 	_, err := retrysql.Once(t.Context(), retry.Policy{}, l, aKey, inMemoryTx(nil))
-	testutil.Equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "cannot be read"), true)
+	testutil.Says(t, err, "cannot be read")
 }
 
 func TestCreateAndPurgeRetryALostCommit(t *testing.T) {

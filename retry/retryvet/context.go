@@ -10,11 +10,13 @@ import (
 )
 
 // onlyReadsValues matches the functions that a context's end means nothing to.
-var onlyReadsValues = regexp.MustCompile(`From(Incoming|Outgoing)?(Context|Ctx)|^(Get|With)?Logger$|^(Ctx|Log|L|G|Cause|WithoutCancel)$`)
+var onlyReadsValues = regexp.MustCompile(`From(Incoming|Outgoing)?(Context|Ctx)|` +
+	`^(Get|With)?Logger$|^(Ctx|Log|L|G|Cause|WithoutCancel)$`)
 
 // checkContext finds an fn that its own context cannot stop.
 func (r *retried) checkContext() {
-	outer, own := r.call.Args[0], r.sig.Params().At(0)
+	outer := r.call.Args[0]
+	own := r.sig.Params().At(0)
 	if !r.outer(outer) || r.mentions(r.fn.Body, own) || r.mayNeedOuterContext() {
 		return
 	}
@@ -29,21 +31,23 @@ func (r *retried) checkContext() {
 		}
 	})
 	if passed != nil {
-		r.report(passed, "context", r.shadow(passed), "%s is the outer context, so AttemptTimeout and hedging cannot stop this attempt: "+
-			"pass on the context that the function is given", types.ExprString(passed))
+		r.report(passed, "context", r.shadow(passed),
+			"%s is the outer context, so AttemptTimeout and hedging cannot stop this attempt: "+
+				"pass on the context that the function is given", types.ExprString(passed))
 	}
 }
 
 // mayNeedOuterContext reports whether fn returns something that is read or closed
 // later, which the end of an attempt's context would cut off.
 func (r *retried) mayNeedOuterContext() bool {
-	if r.kind != plain && r.kind != polled || r.sig.Results().Len() < 2 {
+	if (r.kind != plain && r.kind != polled) || r.sig.Results().Len() < 2 {
 		return false
 	}
 	result := r.sig.Results().At(0).Type()
 	_, isChannel := result.Underlying().(*types.Chan)
+	hasMethod := func(name string) bool { return methodOf(result, name) != nil }
 	return isChannel || typeName(result) == httpResponse ||
-		slices.ContainsFunc([]string{"Close", "Recv", "RecvMsg", "Commit", "Next", "Stop"}, func(name string) bool { return methodOf(result, name) != nil })
+		slices.ContainsFunc([]string{"Close", "Recv", "RecvMsg", "Commit", "Next", "Stop"}, hasMethod)
 }
 
 // shadow gives fn's first parameter the outer context's name, if that can mean
@@ -57,7 +61,7 @@ func (r *retried) shadow(outer ast.Expr) []analysis.SuggestedFix {
 		}
 		return r.refills(n, outer)
 	}
-	if !ok || typeName(r.TypeOf(id)) != "context.Context" || r.Scopes[r.fn.Type].Lookup(id.Name) != nil || contains(r.fn.Body, keepsIt) {
+	if !ok || !isContext(r.TypeOf(id)) || r.Scopes[r.fn.Type].Lookup(id.Name) != nil || contains(r.fn.Body, keepsIt) {
 		return nil
 	}
 	fix := analysis.SuggestedFix{Message: "Name the function's context " + id.Name}
@@ -68,7 +72,8 @@ func (r *retried) shadow(outer ast.Expr) []analysis.SuggestedFix {
 	}
 	name := id.Name
 	for _, param := range params { // either all have names, or none
-		fix.TextEdits = append(fix.TextEdits, analysis.TextEdit{Pos: param.Pos(), End: param.Pos(), NewText: []byte(name + " ")})
+		edit := analysis.TextEdit{Pos: param.Pos(), End: param.Pos(), NewText: []byte(name + " ")}
+		fix.TextEdits = append(fix.TextEdits, edit)
 		name = "_"
 	}
 	return []analysis.SuggestedFix{fix}

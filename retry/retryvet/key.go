@@ -16,11 +16,13 @@ const (
 
 var (
 	keyHeader   = regexp.MustCompile(`(?i)^(x-)?idempotency-key$`)
-	makesRandom = regexp.MustCompile(`^crypto/rand\.(Text|Int)$|uuid(/v\d+)?\.(New|NewString|NewRandom|NewUUID|NewV[1467]|GenerateUUID)$`)
+	makesRandom = regexp.MustCompile(`^crypto/rand\.(Text|Int)$|` +
+		`uuid(/v\d+)?\.(New|NewString|NewRandom|NewUUID|NewV[1467]|GenerateUUID)$`)
 
 	// passesOn matches the functions whose result differs whenever an argument or the receiver does.
 	passesOn = regexp.MustCompile(`^fmt\.Sprint|^strings\.To(Lower|Upper)$|^encoding/hex\.EncodeToString$|` +
-		`^\(\*encoding/base(32|64)\.Encoding\)\.EncodeToString$|^\(\*math/big\.Int\)\.(String|Text)$|uuid(/v\d+)?\.(Must|UUID\)\.String)$`)
+		`^\(\*encoding/base(32|64)\.Encoding\)\.EncodeToString$|^\(\*math/big\.Int\)\.(String|Text)$|` +
+		`uuid(/v\d+)?\.(Must|UUID\)\.String)$`)
 )
 
 // checkKey finds an idempotency key that is new in each attempt. The calls of a
@@ -37,7 +39,8 @@ func (r *retried) checkKey() {
 		if holder != nil && !r.isMadeAfresh(holder) && slices.ContainsFunc(stack, isBranch) {
 			return // it may be set in the first attempt only
 		}
-		r.report(key, "key", nil, "each attempt makes a new idempotency key, so the server takes a retry for another request: make the key before the call")
+		r.report(key, "key", nil, "each attempt makes a new idempotency key, "+
+			"so the server takes a retry for another request: make the key before the call")
 	})
 }
 
@@ -127,7 +130,10 @@ func (r *retried) isRandom(e ast.Expr, depth int) bool {
 	case *ast.CallExpr:
 		receiver, _ := r.method(e)
 		passes := r.Types[e.Fun].IsType() || passesOn.MatchString(r.calleeName(e))
-		return makesRandom.MatchString(r.calleeName(e)) || passes && (random(receiver) || slices.ContainsFunc(e.Args, random))
+		if makesRandom.MatchString(r.calleeName(e)) {
+			return true
+		}
+		return passes && (random(receiver) || slices.ContainsFunc(e.Args, random))
 	case *ast.Ident:
 		return r.root(e) != nil && !r.outer(e) && (r.isFilledAtRandom(e) || random(r.onlySource(e)))
 	}
@@ -142,7 +148,8 @@ func (r *retried) onlySource(id *ast.Ident) (source ast.Expr) {
 	}
 	source = values[0]
 	for n := range ast.Preorder(r.fn) { // as in id, err := uuid.NewV7()
-		if assign, ok := n.(*ast.AssignStmt); ok && len(assign.Lhs) == 2 && len(assign.Rhs) == 1 && r.same(assign.Lhs[0], id) {
+		assign, ok := n.(*ast.AssignStmt)
+		if ok && len(assign.Lhs) == 2 && len(assign.Rhs) == 1 && r.same(assign.Lhs[0], id) {
 			source = assign.Rhs[0]
 		}
 	}

@@ -16,18 +16,22 @@ var rowsTypes = []string{
 
 // checkLifetime finds a result that is dead by the time the call returns it.
 func (r *retried) checkLifetime() {
-	if r.kind != hedged && r.kind != transaction || r.sig.Results().Len() < 2 {
+	if (r.kind != hedged && r.kind != transaction) || r.sig.Results().Len() < 2 {
 		return
 	}
 	result := r.fn.Type.Results.List[0].Type
-	name, text := typeName(r.TypeOf(result)), types.ExprString(result)
+	name := typeName(r.TypeOf(result))
+	text := types.ExprString(result)
 	switch {
 	case slices.Contains(rowsTypes, name) && r.kind == transaction:
-		r.report(result, "lifetime", nil, "the transaction ends before the caller can read this %s: scan the rows inside the body, and return the values", text)
+		r.report(result, "lifetime", nil, "the transaction ends before the caller can read this %s: "+
+			"scan the rows inside the body, and return the values", text)
 	case slices.Contains(rowsTypes, name):
-		r.report(result, "lifetime", nil, "Hedged ends the context of this %s, and never closes the loser's: scan the rows inside the function, and return the values", text)
+		r.report(result, "lifetime", nil, "Hedged ends the context of this %s, and never closes the loser's: "+
+			"scan the rows inside the function, and return the values", text)
 	case name == httpResponse && r.kind == hedged && !contains(r.fn, replacesBody):
-		r.report(result, "lifetime", nil, "Hedged ends the context of this %s, and never closes the loser's: read the body inside the function, or use retryhttp.Transport.Hedge", text)
+		r.report(result, "lifetime", nil, "Hedged ends the context of this %s, and never closes the loser's: "+
+			"read the body inside the function, or use retryhttp.Transport.Hedge", text)
 	}
 }
 

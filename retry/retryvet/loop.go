@@ -1,6 +1,6 @@
 package retryvet
 
-// This file tells a loop that retries or polls from any other. loop_path.go follows
+// This file tells a loop that retries or polls from any other. loop_explore.go follows
 // the ways through it, and each check then asks a question of those.
 
 import (

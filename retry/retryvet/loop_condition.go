@@ -98,13 +98,15 @@ func (e *explorer) assumeSet(expr ast.Expr, isSet bool, p path) []path {
 	if was == unknown && isBool(e.TypeOf(expr)) {
 		p = p.look()
 	}
-	if was == unknown && isError(e.TypeOf(expr)) && isSet && p.has(inside) { // a wait's error, or one that we do not follow
+	// It is a wait's error, or one that we do not follow.
+	if was == unknown && isError(e.TypeOf(expr)) && isSet && p.has(inside) {
 		p.facts |= interrupted
 	}
 	return []path{p}
 }
 
-var saysNotYet = regexp.MustCompile(`Exist|NotFound|NoSuch|NoRows|Wait|Pending|InProgress|NotReady|EAGAIN|EINTR|WOULDBLOCK`).MatchString
+var saysNotYet = regexp.MustCompile(`Exist|NotFound|NoSuch|NoRows|` +
+	`Wait|Pending|InProgress|NotReady|EAGAIN|EINTR|WOULDBLOCK`).MatchString
 
 // assumeUndecided is assume for a condition that may go either way.
 func (e *explorer) assumeUndecided(condition ast.Expr, truth bool, p path) []path {
@@ -154,185 +156,4 @@ func (e *explorer) errorTestedBy(condition ast.Expr, p path) (tested *types.Var,
 		}
 	}
 	return nil, false
-}
-
-// A comparison has on its left what moves towards a limit.
-type comparison struct {
-	moving, limit ast.Expr
-	op            token.Token
-}
-
-var mirrored = map[token.Token]token.Token{
-	token.LSS: token.GTR, token.LEQ: token.GEQ, token.GTR: token.LSS, token.GEQ: token.LEQ,
-	token.EQL: token.EQL, token.NEQ: token.NEQ,
-}
-
-// asComparison returns a condition as a comparison of a counter or a clock, and the
-// direction in which that moves. It is 0 for any other condition.
-func (e *explorer) asComparison(condition ast.Expr) (c comparison, direction int) {
-	if binary, ok := condition.(*ast.BinaryExpr); ok && mirrored[binary.Op] != token.ILLEGAL {
-		c = comparison{binary.X, binary.Y, binary.Op}
-	} else if call, ok := condition.(*ast.CallExpr); ok {
-		op, ok := map[string]token.Token{"(time.Time).After": token.GTR, "(time.Time).Before": token.LSS}[e.calleeName(call)]
-		receiver, _ := e.method(call)
-		if !ok || receiver == nil || len(call.Args) != 1 {
-			return c, 0
-		}
-		c = comparison{receiver, call.Args[0], op}
-	} else {
-		return c, 0
-	}
-	if e.directionOf(c.moving) == 0 {
-		c = comparison{c.limit, c.moving, mirrored[c.op]}
-	}
-	return c, e.directionOf(c.moving)
-}
-
-// directionOf returns 1 for what grows from turn to turn, -1 for what shrinks, and otherwise 0.
-func (e *explorer) directionOf(expr ast.Expr) int {
-	switch expr := ast.Unparen(expr).(type) {
-	case *ast.Ident:
-		return e.counters[e.variable(expr)]
-	case *ast.BinaryExpr:
-		if expr.Op == token.ADD || (expr.Op == token.SUB && e.Types[expr.Y].Value != nil) {
-			return e.directionOf(expr.X)
-		}
-	case *ast.CallExpr:
-		receiver, _ := e.method(expr)
-		switch name := lastName(expr.Fun); {
-		case name == "Now", name == "Since":
-			return 1
-		case name == "Until":
-			return -1
-		case e.Types[expr.Fun].IsType():
-			return e.directionOf(expr.Args[0])
-		case receiver != nil:
-			return e.directionOf(receiver)
-		}
-	}
-	return 0
-}
-
-// assumeLimit is assume for a condition on a counter or a clock.
-func (e *explorer) assumeLimit(condition ast.Expr, truth bool, p path) (paths []path, isLimit bool) {
-	if !p.has(inside) {
-		return nil, false
-	}
-	c, direction := e.asComparison(condition)
-	if direction == 0 {
-		// A call that is told the count may know the limit.
-		_, isCall := condition.(*ast.CallExpr)
-		if isCall && e.mentionsCounter(condition) {
-			return []path{p.with(underLimit)}, true
-		}
-		return nil, false
-	}
-	ahead := map[int]token.Token{1: token.GTR, -1: token.LSS}[direction]
-	meansReached := c.op == token.EQL || c.op == ahead || c.op == orEqual[ahead]
-	reached := truth == meansReached
-
-	if !e.mentionsCounter(c.moving) {
-		if reached {
-			p.facts |= outOfTime
-		}
-		return []path{p}, true
-	}
-	if own, ok := e.ownLimit(); ok && e.sameComparison(c, own) && !holds(e.body, condition.Pos()) {
-		return e.assumeMoreTurns(!reached, p), true
-	}
-	if is, known := e.onLastTurn(c); known && p.has(lastTurn) {
-		if is == truth && reached && !e.asksIfFirst(c, direction) {
-			p.facts |= outOfTurns
-		}
-		return only(p, is == truth), true
-	}
-	switch {
-	case e.asksIfFirst(c, direction):
-		return []path{p}, true
-	case reached:
-		return only(p.with(outOfTurns), !p.has(underLimit)), true
-	}
-	return []path{p.with(underLimit)}, true
-}
-
-var orEqual = map[token.Token]token.Token{token.GTR: token.GEQ, token.LSS: token.LEQ}
-
-func (e *explorer) sameComparison(a, b comparison) bool {
-	return a.moving == b.moving && a.limit == b.limit
-}
-
-func (e *explorer) mentionsCounter(n ast.Node) bool {
-	return contains(n, func(n ast.Node) bool {
-		id, ok := n.(*ast.Ident)
-		return ok && e.counters[e.variable(id)] != 0
-	})
-}
-
-// asksIfFirst reports whether c only tells the first turn from the others.
-func (e *explorer) asksIfFirst(c comparison, direction int) bool {
-	base, n := e.linear(c.limit)
-	return direction == 1 && base == "" && n <= 1
-}
-
-// assumeMoreTurns is assume for the loop's own limit not having been reached.
-func (e *explorer) assumeMoreTurns(more bool, p path) []path {
-	if over, ok := e.stmt.(*ast.RangeStmt); ok && e.isTicks(over.X) {
-		return only(p, more)
-	}
-	if more {
-		return only(p, !p.has(lastTurn))
-	}
-	return only(p.with(outOfTurns), p.has(lastTurn) && !p.has(underLimit))
-}
-
-// ownLimit returns the comparison that bounds a loop whose counter goes up by one, and
-// only at the end of a turn.
-func (e *explorer) ownLimit() (comparison, bool) {
-	if over, ok := e.stmt.(*ast.RangeStmt); ok {
-		return comparison{over.Key, over.X, token.LSS}, over.Key != nil && isInteger(e.TypeOf(over.X))
-	}
-	stmt := e.stmt.(*ast.ForStmt)
-	post, ok := stmt.Post.(*ast.IncDecStmt)
-	if !ok || post.Tok != token.INC || stmt.Cond == nil || e.assigns(e.body, e.variable(post.X)) {
-		return comparison{}, false
-	}
-	c, _ := e.asComparison(ast.Unparen(stmt.Cond))
-	return c, c.moving != nil && e.same(c.moving, post.X) && (c.op == token.LSS || c.op == token.LEQ)
-}
-
-// onLastTurn returns the value of c in the last turn that the loop's own limit allows.
-func (e *explorer) onLastTurn(c comparison) (is, known bool) {
-	own, ok := e.ownLimit()
-	if !ok {
-		return false, false
-	}
-	lastBase, last := e.linear(own.limit)
-	if own.op == token.LSS {
-		last--
-	}
-	counter, ahead := e.linear(c.moving)
-	limitBase, limit := e.linear(c.limit)
-	if counter != types.ExprString(own.moving) || limitBase != lastBase {
-		return false, false
-	}
-	return constant.Compare(constant.MakeInt64(last+ahead), c.op, constant.MakeInt64(limit)), true
-}
-
-// linear returns expr as a text plus a number. The text is empty for a constant.
-func (e *explorer) linear(expr ast.Expr) (base string, plus int64) {
-	expr = ast.Unparen(expr)
-	if known := e.Types[expr].Value; known != nil && known.Kind() != constant.String {
-		if n, exact := constant.Int64Val(constant.ToInt(known)); exact {
-			return "", n
-		}
-	}
-	if sum, ok := expr.(*ast.BinaryExpr); ok && (sum.Op == token.ADD || sum.Op == token.SUB) {
-		base, plus = e.linear(sum.X)
-		if other, n := e.linear(sum.Y); other == "" && sum.Op == token.ADD {
-			return base, plus + n
-		} else if other == "" {
-			return base, plus - n
-		}
-	}
-	return types.ExprString(expr), 0
 }

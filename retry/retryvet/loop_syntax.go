@@ -195,15 +195,19 @@ func (c *checker) isLongSleep(call *ast.CallExpr) bool {
 		return false
 	}
 	length := c.Types[call.Args[0]].Value
-	return length == nil || constant.Compare(constant.ToInt(length), token.GTR, constant.MakeInt64(int64(time.Millisecond)))
+	yield := constant.MakeInt64(int64(time.Millisecond))
+	return length == nil || constant.Compare(constant.ToInt(length), token.GTR, yield)
 }
 
 var (
-	logName    = regexp.MustCompile(`^((F?[pP]rint|[lL]og|[dD]ebug|[iI]nfo|[wW]arn|Warning|Error|Trace|Notice|Msg)(f|ln|w|S|Context)?|V|With\w*)$`)
+	logName = regexp.MustCompile(`^((F?[pP]rint|[lL]og|[dD]ebug|[iI]nfo|[wW]arn|Warning|Error|Trace|Notice|Msg)` +
+		`(f|ln|w|S|Context)?|V|With\w*)$`)
 	makesError = regexp.MustCompile(`^(New|Newf|Errorf|[nN]ew\w*Err(or)?)$`)
-	wrapsError = regexp.MustCompile(`^(Wrap|Wrapf|WithStack|WithStackTrace|WithMessage|WithMessagef|Trace|Annotate|Annotatef)$`)
+	wrapsError = regexp.MustCompile(`^(Wrapf?|WithStack(Trace)?|WithMessagef?|Trace|Annotatef?)$`)
 
-	plumbing = []string{"bytes", "cmp", "context", "errors", "fmt", "math", "math/rand", "math/rand/v2", "strconv", "strings", "time"}
+	plumbing = []string{
+		"bytes", "cmp", "context", "errors", "fmt", "math", "math/rand", "math/rand/v2", "strconv", "strings", "time",
+	}
 )
 
 func isLog(call *ast.CallExpr) bool { return logName.MatchString(lastName(call.Fun)) }
@@ -286,7 +290,11 @@ func (l *loop) canEnd(ctx *types.Var, steps int) bool {
 				return slices.Contains(neverEnds, l.calleeName(inner))
 			}
 			id, ok := n.(*ast.Ident)
-			return ok && l.variable(id) != nil && l.variable(id) != ctx && isContext(l.TypeOf(id)) && !l.canEnd(l.variable(id), steps/2)
+			if !ok || !isContext(l.TypeOf(id)) {
+				return false
+			}
+			parent := l.variable(id)
+			return parent != nil && parent != ctx && !l.canEnd(parent, steps/2)
 		})
 	}
 	return !slices.ContainsFunc(given, isEndless)

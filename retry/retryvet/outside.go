@@ -14,7 +14,8 @@ import (
 // Prepare is none: its result can be moved into the transaction.
 var (
 	statement     = regexp.MustCompile(`^((Must|Named)?(Exec|Query)(Row)?x?|Get|Select)(Context)?$|^(SendBatch|CopyFrom)$`)
-	gormStatement = regexp.MustCompile(`^(Exec|Create|CreateInBatches|Save|Updates?|UpdateColumns?|Delete|Find|First|FirstOrCreate|Take|Last|Scan|Count|Pluck|Rows?)$`)
+	gormStatement = regexp.MustCompile(`^(Exec|Create|CreateInBatches|Save|Updates?|UpdateColumns?|Delete|` +
+		`Find|First|FirstOrCreate|Take|Last|Scan|Count|Pluck|Rows?)$`)
 )
 
 const gormDB = "gorm.io/gorm.DB"
@@ -32,11 +33,13 @@ func (r *retried) checkOutside() {
 		}
 		runs := statement
 		if typeName(r.TypeOf(receiver)) == gormDB {
-			runs, receiver = gormStatement, r.chainStart(receiver)
+			runs = gormStatement
+			receiver = r.chainStart(receiver)
 		}
 		if runs.MatchString(name) && r.same(receiver, handle) {
 			r.report(receiver, "outside", r.useTransaction(receiver, name),
-				"%s.%s runs outside the transaction, so a rollback does not undo it and a retry repeats it: call it on the body's transaction",
+				"%s.%s runs outside the transaction, so a rollback does not undo it and a retry repeats it: "+
+					"call it on the body's transaction",
 				types.ExprString(handle), name)
 		}
 	})
@@ -44,7 +47,8 @@ func (r *retried) checkOutside() {
 
 // transactor returns the call's Transactor, or that of its ledger.
 func (r *retried) transactor() ast.Expr {
-	if made, ok := r.valueOf(r.call.Args[2]).(*ast.CallExpr); ok && r.calleeName(made) == sqlPath+".NewLedger" && len(made.Args) > 2 {
+	made, ok := r.valueOf(r.call.Args[2]).(*ast.CallExpr)
+	if ok && r.calleeName(made) == sqlPath+".NewLedger" && len(made.Args) > 2 {
 		return made.Args[2]
 	}
 	return r.call.Args[2]
@@ -69,7 +73,8 @@ func (r *retried) handleOf(transactor ast.Expr, depth int) ast.Expr {
 			if receiver, name := r.method(n); name == "Transaction" && typeName(r.TypeOf(receiver)) == gormDB {
 				return r.chainStart(receiver)
 			}
-			if call, ok := n.(*ast.CallExpr); ok && len(call.Args) > 1 && strings.HasPrefix(r.calleeName(call), "github.com/jackc/pgx/v5.Begin") {
+			call, ok := n.(*ast.CallExpr)
+			if ok && len(call.Args) > 1 && strings.HasPrefix(r.calleeName(call), "github.com/jackc/pgx/v5.Begin") {
 				return call.Args[1]
 			}
 		}
@@ -107,7 +112,8 @@ func (r *retried) handleSince() token.Pos {
 // has the very same method.
 func (r *retried) useTransaction(receiver ast.Expr, method string) []analysis.SuggestedFix {
 	tx := r.sig.Params().At(r.sig.Params().Len() - 1)
-	old, wanted := methodOf(r.TypeOf(receiver), method), methodOf(tx.Type(), method)
+	old := methodOf(r.TypeOf(receiver), method)
+	wanted := methodOf(tx.Type(), method)
 	_, inScope := r.pass.Pkg.Scope().Innermost(receiver.Pos()).LookupParent(tx.Name(), receiver.Pos())
 	if inScope != tx || old == nil || wanted == nil || !types.Identical(old.Type(), wanted.Type()) {
 		return nil

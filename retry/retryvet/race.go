@@ -60,7 +60,7 @@ func (r *retried) differs(e ast.Expr) bool {
 	return contains(e, func(n ast.Node) bool {
 		id, ok := n.(*ast.Ident)
 		_, isCall := n.(*ast.CallExpr)
-		return isCall || ok && r.root(id) != nil && !r.outer(id)
+		return isCall || (ok && r.root(id) != nil && !r.outer(id))
 	})
 }
 
@@ -78,7 +78,10 @@ func (r *retried) isOneCopys(write ast.Node, stack []ast.Node) bool {
 	return contains(r.fn, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.IfStmt:
-			returns := n.End() <= write.Pos() && slices.ContainsFunc(n.Body.List, func(s ast.Stmt) bool { _, ok := s.(*ast.ReturnStmt); return ok })
+			returns := n.End() <= write.Pos() && slices.ContainsFunc(n.Body.List, func(s ast.Stmt) bool {
+				_, ok := s.(*ast.ReturnStmt)
+				return ok
+			})
 			return (returns || slices.Contains(stack, ast.Node(n))) && picks(n.Cond)
 		case *ast.SwitchStmt:
 			return holds(n, write.Pos()) && n.Tag != nil && picks(n.Tag)

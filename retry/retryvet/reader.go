@@ -15,9 +15,13 @@ var (
 	consumes = map[string]int{
 		"io.ReadAll": 0, "io/ioutil.ReadAll": 0, "io.Copy": 1, "io.CopyBuffer": 1, "io.CopyN": 1,
 		"(*bytes.Buffer).ReadFrom": 0, "(*os.File).ReadFrom": 0, "bufio.NewScanner": 0, "compress/gzip.NewReader": 0,
-		"encoding/json.NewDecoder": 0, "encoding/xml.NewDecoder": 0, "encoding/gob.NewDecoder": 0, "encoding/csv.NewReader": 0,
+		"encoding/json.NewDecoder": 0, "encoding/xml.NewDecoder": 0,
+		"encoding/gob.NewDecoder": 0, "encoding/csv.NewReader": 0,
 	}
-	wraps = map[string]bool{"io.NopCloser": true, "io/ioutil.NopCloser": true, "io.LimitReader": true, "io.TeeReader": true, "bufio.NewReader": true}
+	wraps = map[string]bool{
+		"io.NopCloser": true, "io/ioutil.NopCloser": true,
+		"io.LimitReader": true, "io.TeeReader": true, "bufio.NewReader": true,
+	}
 )
 
 var (
@@ -41,7 +45,8 @@ func (r *retried) checkReader() {
 		}
 		// An earlier use may refill it. If that was a read, it has been reported.
 		uses := r.usesOf(reader)
-		if len(uses) > 0 && uses[0] < reader.Pos() || r.elsewhere(func(n ast.Node) bool { return rewinds(n) || r.refills(n, reader) }) ||
+		renews := func(n ast.Node) bool { return rewinds(n) || r.refills(n, reader) }
+		if (len(uses) > 0 && uses[0] < reader.Pos()) || r.elsewhere(renews) ||
 			contains(r.fn, func(n ast.Node) bool { return r.refills(n, reader) }) {
 			return
 		}
@@ -53,7 +58,8 @@ func (r *retried) checkReader() {
 // readBy returns what n consumes or makes a request's body, or nil.
 func (r *retried) readBy(n ast.Node) ast.Expr {
 	for target, value := range assignments(n) {
-		if field, ok := target.(*ast.SelectorExpr); ok && field.Sel.Name == "Body" && typeName(r.TypeOf(field.X)) == "net/http.Request" {
+		field, ok := target.(*ast.SelectorExpr)
+		if ok && field.Sel.Name == "Body" && typeName(r.TypeOf(field.X)) == "net/http.Request" {
 			return value
 		}
 	}

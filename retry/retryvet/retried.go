@@ -69,7 +69,8 @@ func (c *checker) retriedBy(call *ast.CallExpr, decl ast.Node) *retried {
 // unless it may be hedged.
 func (r *retried) runsAgain() bool {
 	policy, ok := r.valueOf(r.call.Args[1]).(*ast.CompositeLit)
-	return !ok || r.kind == hedged && !r.Types[r.call.Args[2]].IsNil() || !r.isOne(fieldOf(policy, "Attempts"))
+	mayBeHedged := r.kind == hedged && !r.Types[r.call.Args[2]].IsNil()
+	return !ok || mayBeHedged || !r.isOne(fieldOf(policy, "Attempts"))
 }
 
 // maxSteps bounds a search through variables, which may be given each other's values.
@@ -135,7 +136,11 @@ func (r *retried) walk(visit func(n ast.Node, stack []ast.Node)) {
 			return false
 		case *ast.FuncLit:
 			call, ok := stack[len(stack)-1].(*ast.CallExpr)
-			if !ok || call.Fun != n && (runsLater.MatchString(lastName(call.Fun)) || r.calleeName(call) == "(*sync.Once).Do") {
+			if !ok {
+				return false
+			}
+			isPutOff := runsLater.MatchString(lastName(call.Fun)) || r.calleeName(call) == "(*sync.Once).Do"
+			if isPutOff && call.Fun != n {
 				return false
 			}
 		}

@@ -13,11 +13,12 @@ func (r *retried) checkRollback() {
 	r.walk(func(n ast.Node, stack []ast.Node) {
 		for target, value := range assignments(n) {
 			grows, byOne := r.growth(n, target, value)
-			if !grows || !r.outer(target) || byOne && !slices.ContainsFunc(stack, isLoop) || r.describesAttempts(target) {
+			if !grows || !r.outer(target) || (byOne && !slices.ContainsFunc(stack, isLoop)) || r.describesAttempts(target) {
 				continue
 			}
 			resets := func(other ast.Node) bool { return r.resets(other, target) }
-			if !contains(r.fn, func(other ast.Node) bool { return other.End() <= n.Pos() && resets(other) }) && !r.elsewhere(resets) {
+			resetsFirst := func(other ast.Node) bool { return other.End() <= n.Pos() && resets(other) }
+			if !contains(r.fn, resetsFirst) && !r.elsewhere(resets) {
 				r.report(n, "rollback", nil, "%[1]s keeps what a rolled-back attempt added, so a retry adds it again: "+
 					"build it inside the body and return it from retrysql.DoValue, or reset %[1]s first", types.ExprString(target))
 			}
@@ -44,7 +45,8 @@ func (r *retried) growth(n ast.Node, target, value ast.Expr) (grows, byOne bool)
 			return true, r.isOne(n.Rhs[0])
 		}
 	}
-	if sum, ok := ast.Unparen(value).(*ast.BinaryExpr); ok && (sum.Op == token.ADD || sum.Op == token.SUB) && r.same(sum.X, target) {
+	sum, ok := ast.Unparen(value).(*ast.BinaryExpr)
+	if ok && (sum.Op == token.ADD || sum.Op == token.SUB) && r.same(sum.X, target) {
 		return true, r.isOne(sum.Y)
 	}
 	args := r.builtin(ast.Unparen(value), "append")
@@ -60,7 +62,7 @@ func (r *retried) describesAttempts(target ast.Expr) bool {
 	if list, ok := t.Underlying().(*types.Slice); ok {
 		t = list.Elem()
 	}
-	return t == types.Universe.Lookup("error").Type() || typeName(t) == "time.Duration" || aboutAttempts.MatchString(lastName(target))
+	return isError(t) || isDuration(t) || aboutAttempts.MatchString(lastName(target))
 }
 
 var resetting = regexp.MustCompile(`(?i)reset|clear|init|truncate|reload|refresh`)

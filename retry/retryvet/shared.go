@@ -37,13 +37,16 @@ func (c *checker) checkBudget(policy ast.Expr) {
 		return
 	}
 	if budget := fieldOf(lit, "Budget"); c.madeHere(budget) != nil {
-		c.report(budget, "shared", nil, "this Budget is made for this one call, so it limits nothing in an outage: make one for each dependency, and share it")
+		c.report(budget, "shared", nil, "this Budget is made for this one call, so it limits nothing in an outage: "+
+			"make one for each dependency, and share it")
 	}
 }
 
 func (c *checker) checkHedge(hedge ast.Expr) {
 	if lit := c.madeHere(hedge); lit != nil && fieldOf(lit, "After") == nil {
-		c.report(hedge, "shared", nil, "this Hedge is made for this one call, so it never learns its wait and starts no copy: make one for each kind of call, and share it")
+		c.report(hedge, "shared", nil,
+			"this Hedge is made for this one call, so it never learns its wait and starts no copy: "+
+				"make one for each kind of call, and share it")
 	}
 }
 

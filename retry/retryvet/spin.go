@@ -29,7 +29,7 @@ func (l *loop) checkSpin() {
 // checkEndless finds a loop that only a success ends, which an ended context rules out.
 func (l *loop) checkEndless() {
 	givesUp := func(p path) bool { return !p.has(succeeded) || p.hasAny(failed|limited|interrupted) }
-	if slices.ContainsFunc(l.exits, givesUp) || slices.ContainsFunc(l.endings, func(e ending) bool { return givesUp(e.path) }) {
+	if slices.ContainsFunc(l.exits, givesUp) || len(l.endingsWhere(givesUp)) > 0 {
 		return
 	}
 	if anyPath(l.rounds, failed|gaveContext) && !anyPath(l.rounds, interrupted) {

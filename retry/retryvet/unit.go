@@ -17,7 +17,8 @@ func (c *checker) checkUnit(n ast.Node, stack []ast.Node) {
 			continue
 		}
 		if ns, exact := constant.Int64Val(constant.ToInt(value)); exact && 1 <= ns && ns <= 999 {
-			c.report(e, "unit", nil, "%[1]s is %[2]d nanoseconds here: give it a unit, as in %[2]d * time.Second", types.ExprString(e), ns)
+			c.report(e, "unit", nil, "%[1]s is %[2]d nanoseconds here: give it a unit, as in %[2]d * time.Second",
+				types.ExprString(e), ns)
 		}
 	}
 }
@@ -27,7 +28,8 @@ func (c *checker) durationsIn(n ast.Node, stack []ast.Node) (durations []ast.Exp
 	switch n := n.(type) {
 	case *ast.CallExpr:
 		_, isOperand := stack[len(stack)-1].(*ast.BinaryExpr)
-		if c.calleeName(n) == retryPath+".After" || c.Types[n.Fun].IsType() && typeName(c.TypeOf(n)) == retryPath+".Constant" && !isOperand {
+		makesConstant := c.Types[n.Fun].IsType() && typeName(c.TypeOf(n)) == retryPath+".Constant"
+		if c.calleeName(n) == retryPath+".After" || (makesConstant && !isOperand) {
 			return n.Args[:1]
 		}
 		if c.calleeName(n) == sqlPath+".NewLedger" && len(n.Args) > 1 {
@@ -38,7 +40,8 @@ func (c *checker) durationsIn(n ast.Node, stack []ast.Node) (durations []ast.Exp
 	}
 	for target, value := range assignments(n) {
 		field, isField := target.(*ast.SelectorExpr)
-		if value != nil && (isField && c.isDurationField(c.Uses[field.Sel]) || typeName(c.TypeOf(target)) == retryPath+".Constant") {
+		setsField := isField && c.isDurationField(c.Uses[field.Sel])
+		if value != nil && (setsField || typeName(c.TypeOf(target)) == retryPath+".Constant") {
 			durations = append(durations, value)
 		}
 	}
@@ -62,7 +65,7 @@ func (c *checker) durationElements(lit *ast.CompositeLit) (durations []ast.Expr)
 
 func (c *checker) isDurationField(obj types.Object) bool {
 	v, ok := obj.(*types.Var)
-	return ok && v.IsField() && isOurs(v.Pkg()) && slices.Contains(durationFields, v.Name()) && typeName(v.Type()) == "time.Duration"
+	return ok && v.IsField() && isOurs(v.Pkg()) && slices.Contains(durationFields, v.Name()) && isDuration(v.Type())
 }
 
 // isBare reports whether constant e is made of numbers alone. A conversion to

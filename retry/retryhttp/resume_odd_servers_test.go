@@ -196,7 +196,9 @@ func TestResponsesToAResumeThatLeaveADoubt(t *testing.T) {
 			testutil.Matches(t, err, tc.err)
 			testutil.Equal(t, "body", got.Body, tc.want)
 			last := (*requests)[len(*requests)-1].Header
-			testutil.Equal(t, "asked without Range, and for one coding", []bool{last.Get("Range") == "", last.Get("Accept-Encoding") != ""}, []bool{tc.noRanges, tc.noRanges})
+			if (last.Get("Range") == "") != tc.noRanges || (last.Get("Accept-Encoding") != "") != tc.noRanges {
+				t.Errorf("the last request had the headers %v", last)
+			}
 		})
 	}
 
