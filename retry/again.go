@@ -18,7 +18,9 @@ func (c *call) again() bool {
 	if o.marks.doubt != noDoubt {
 		c.inDoubt = true
 	}
-	o.tellHost()
+	if o.host != nil {
+		o.tellHost()
+	}
 	if o.final {
 		return false
 	}
@@ -27,7 +29,7 @@ func (c *call) again() bool {
 	}
 	if o.marks.facts.has(madeProgress) {
 		c.tally = tally{}
-		c.lastProgress = time.Since(c.began)
+		c.lastProgress = c.began.elapsed()
 	}
 
 	o.held = o.host != nil && !o.host.Throttled && o.host.Call.HostIsDown()
@@ -38,8 +40,10 @@ func (c *call) again() bool {
 		return c.handBack(wait)
 	case o.held:
 		reason = c.hold(wait)
-	default:
+	case wait > 0, o.cleanup != nil, c.policy.Logger != nil, c.policy.OnRetry != nil:
 		reason = c.wait(wait)
+	case c.policy.If != nil, len(c.policy.Rules) > 0: // a matcher has run since classify looked at the context
+		reason = c.deadline.Err(c.ctx)
 	}
 	if reason == nil && c.policy.Limiter != nil {
 		reason = c.awaitRetrysTurn()
@@ -51,7 +55,9 @@ func (c *call) again() bool {
 	if o.host != nil {
 		o.host.Call.Retrying()
 	}
-	o.withdrawExhaustion()
+	if o.marks.facts.has(gaveUp) {
+		o.withdrawExhaustion()
+	}
 	c.earlier.add(o.err)
 	return true
 }
@@ -73,48 +79,55 @@ func (c *call) plan(n counts) (wait time.Duration, reason error) {
 	if asked > 0 && asked > c.longestWait() { // row 7
 		return 0, ErrMaxRetryAfter
 	}
-	wait = max(n.backoff(p, o.err), asked, 0)
+	backoff, number := n.backoff(p)
+	wait = max(backoff.Delay(number, o.err), asked, 0)
 	if o.held {
 		wait = max(wait, overload.LeastWait)
 	}
-	left := c.timeLeft()
+	left := forever
+	if p.MaxElapsed > 0 {
+		left = c.timeLeft()
+	}
 	if wait > left { // row 8
 		if left <= 0 || asked > left {
 			return 0, ErrMaxElapsed
 		}
 		wait = left
 	}
-	if c.deadline.Within(wait) { // row 9
+	if c.deadline.IsSet() && c.deadline.Within(wait) { // row 9
 		return 0, ErrDeadlineTooNear
 	}
 	if !o.costsNoBudget && !p.Budget.spend() { // row 10
 		return 0, ErrBudgetSpent
 	}
 
-	// Clients that were all told the same time must not all come back at once.
 	if asked > 0 {
-		spread := asked + upTo(min(asked/10, math.MaxInt64-asked))
-		if spread <= left && !c.deadline.Within(spread) {
-			wait = max(wait, spread)
-		}
+		wait = max(wait, c.spread(asked, left))
 	}
 	return wait, nil
 }
 
+// spread returns a little more than asked, if there is time for it, so that clients
+// which were all told the same time do not all come back at once.
+func (c *call) spread(asked, left time.Duration) time.Duration {
+	longer := asked + upTo(min(asked/10, math.MaxInt64-asked))
+	if longer > left || c.deadline.Within(longer) {
+		return asked
+	}
+	return longer
+}
+
 // wait is row 11. It returns the reason to give up, if one has come up meanwhile.
 func (c *call) wait(wait time.Duration) (reason error) {
-	p := &c.policy
-	if wait > 0 || c.last.cleanup != nil || p.Logger != nil || p.OnRetry != nil {
-		start := time.Now()
-		c.last.cleanUp()
-		c.announceRetry(wait)
-		// This is not asked after the sleep, since a timer that is set for the
-		// limit fires a little past it.
-		if c.timeLeft() < 0 {
-			return cmp.Or(c.deadline.Err(c.ctx), ErrMaxElapsed)
-		}
-		c.sleep(wait - time.Since(start))
+	start := now()
+	c.last.cleanUp()
+	c.announceRetry(wait)
+	// This is not asked after the sleep, since a timer that is set for the limit fires
+	// a little past it.
+	if c.timeLeft() < 0 {
+		return cmp.Or(c.deadline.Err(c.ctx), ErrMaxElapsed)
 	}
+	c.sleep(wait - start.elapsed())
 	return c.deadline.Err(c.ctx)
 }
 
@@ -159,7 +172,7 @@ func (c *call) timeLeft() time.Duration {
 	if c.policy.MaxElapsed == 0 {
 		return forever
 	}
-	return c.policy.MaxElapsed - (time.Since(c.began) - c.lastProgress)
+	return c.policy.MaxElapsed - (c.began.elapsed() - c.lastProgress)
 }
 
 // discount keeps d, which has passed, out of MaxElapsed.

@@ -56,9 +56,9 @@ func (b *Budget) spend() bool { return b == nil || b.take() }
 func (b *Budget) take() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now := time.Now()
-	b.saved.credit(max(now.Sub(b.settled), 0).Seconds() * cmp.Or(b.PerSecond, 1))
-	b.settled = now
+	present := time.Now()
+	b.saved.credit(max(present.Sub(b.settled), 0).Seconds() * cmp.Or(b.PerSecond, 1))
+	b.settled = present
 	if !b.saved.take(cmp.Or(b.Burst, 100)) {
 		return false
 	}

@@ -26,7 +26,7 @@ type call struct {
 
 	attempt      int           // the number of the latest attempt
 	hedges       int           // extra copies started
-	began        time.Time     // when the call began, or when a first attempt that was made directly failed
+	began        instant       // when the call began, or when a first attempt that was made directly failed
 	lastProgress time.Duration // how long after began MaxElapsed starts to count
 	inDoubt      bool          // an attempt may have been applied
 	tally        tally
@@ -68,9 +68,10 @@ func (c *call) check(ctx context.Context, p *Policy) bool {
 func (c *call) bind(ctx context.Context, p *Policy) {
 	c.ctx = ctx
 	c.deadline = ctxend.DeadlineOf(ctx)
+	c.inside = step.TransactionOf(ctx)
 	c.retries = p.If
 	c.policy = *p
-	c.began = time.Now()
+	c.began = now()
 	if c.life == nil {
 		c.life = ctx
 	}
@@ -144,7 +145,7 @@ func (c *call) giveUp(reason error) bool {
 func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 	e := &Error{
 		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
-		Elapsed: time.Since(c.began), cause: ownCause(c.ctx, reason), exhaustion: c.exhaustion(),
+		Elapsed: c.began.elapsed(), cause: ownCause(c.ctx, reason), exhaustion: c.exhaustion(),
 	}
 	if o.held {
 		e.advice = "the host is down, so retries were held"

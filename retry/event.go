@@ -22,7 +22,7 @@ type Event struct {
 
 func (c *call) event(delay time.Duration) Event {
 	return Event{
-		Name: c.policy.Name, Attempt: c.attempt, Err: c.last.err, Delay: delay, Elapsed: time.Since(c.began),
+		Name: c.policy.Name, Attempt: c.attempt, Err: c.last.err, Delay: delay, Elapsed: c.began.elapsed(),
 		Reason: c.last.reason, Hedges: c.hedges,
 	}
 }

@@ -33,9 +33,6 @@ func (c *call) exhaustion() *step.Exhaustion {
 // withdrawExhaustion is for an attempt that the call goes on from. An inner loop
 // that gave up in it no longer decides how the request ends.
 func (o *outcome) withdrawExhaustion() {
-	if !o.marks.facts.has(gaveUp) {
-		return
-	}
 	errtree.Contains(o.err, func(err error) bool {
 		if inner, ok := err.(*Error); ok {
 			inner.exhaustion.Withdraw()

@@ -194,7 +194,7 @@ func (r *race[T]) runOne(ctx context.Context, this *runner[T], in lane) {
 // classifyLoser does not show err to If, but a loser's doubt or conflict counts.
 func (c *classifier) classifyLoser(o *outcome, err error) {
 	o.read(err)
-	o.endsTransaction = !o.marks.facts.has(isNil) && step.EndsTransaction(c.ctx, o.err)
+	o.endsTransaction = c.endsTransaction(o)
 	o.final = true
 }
 

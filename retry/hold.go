@@ -10,7 +10,7 @@ import (
 // tellHost adds o to what is known of its host, if it says anything of that.
 func (o *outcome) tellHost() {
 	switch {
-	case o.host == nil, o.reason != nil:
+	case o.reason != nil:
 	case o.isAnswer() && o.creditsBudget:
 		o.host.Call.Answered()
 	case !o.final, o.vetoed && !o.creditsBudget: // If would retry it

@@ -13,12 +13,12 @@ func (c *call) resume(job *step.Job) {
 	count := job.Count
 	c.job = job
 	c.ctx = job.Context
-	c.began = job.Began
+	c.began = now() - instant(time.Since(job.Began))
 	c.attempt = job.Runs
 	c.lastProgress = count.LastProgress
 	c.inDoubt = count.InDoubt
 	c.tally = tally{all: count.Failures, ofPolicy: count.OfPolicy, warned: count.Warned}
-	c.tally.failingSince = c.began.Add(c.lastProgress)
+	c.tally.failingSince = c.began + instant(c.lastProgress)
 	if len(count.OfRule) == len(c.policy.Rules) { // which may have been changed between two runs
 		c.tally.ofRule = count.OfRule
 	}

@@ -63,7 +63,7 @@ func (c *call) log(level slog.Level, message string, delay time.Duration) {
 		slog.Int("attempt", c.attempt),
 		slog.Any("error", redact.Error(c.last.err)),
 		slog.Duration("delay", delay),
-		slog.Duration("elapsed", time.Since(c.began)),
+		slog.Duration("elapsed", c.began.elapsed()),
 	}
 	if c.hedges > 0 {
 		attrs = append(attrs, slog.Int("hedges", c.hedges))
@@ -85,16 +85,16 @@ func (c *call) logPanic(value any, stack []byte) {
 		slog.Int("attempt", c.attempt),
 		slog.Any("panic", value),
 		slog.String("stack", string(stack)),
-		slog.Duration("elapsed", time.Since(c.began)),
+		slog.Duration("elapsed", c.began.elapsed()),
 	)
 }
 
 // takeWarning reports whether the failures have lasted long enough for another Warn.
 func (t *tally) takeWarning() bool {
-	if t.failingSince.IsZero() {
-		t.failingSince = time.Now()
+	if t.failingSince == 0 {
+		t.failingSince = now()
 	}
-	lasted := time.Since(t.failingSince)
+	lasted := t.failingSince.elapsed()
 	if lasted < max(firstWarning, 2*t.warned) {
 		return false
 	}
@@ -103,6 +103,6 @@ func (t *tally) takeWarning() bool {
 }
 
 func (t *tally) endFailing() {
-	t.failingSince = time.Time{}
+	t.failingSince = 0
 	t.warned = 0
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -57,10 +58,11 @@ func (o *outcome) cleanUp() {
 // a copy, which both its goroutines use.
 type classifier struct {
 	ctx      context.Context
-	deadline ctxend.Deadline // ctx's
-	retries  Matcher         // the policy's If
-	stopsAt  facts           // the harms that this shape of call does not repeat
-	due      time.Time       // the latest attempt's deadline, if timedContext gave it one
+	deadline ctxend.Deadline   // ctx's
+	inside   *step.Transaction // whose body makes the call; may be nil
+	retries  Matcher           // the policy's If
+	stopsAt  facts             // the harms that this shape of call does not repeat
+	due      time.Time         // the latest attempt's deadline, if timedContext gave it one
 }
 
 // classify sets o to what rows 1 to 4 make of an attempt's error. scope is the
@@ -70,13 +72,17 @@ func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 		*o = success
 		return
 	}
-	*o = outcome{}
-	veto, tx := o.read(err)
+	*o = outcome{err: err}
+	var veto *step.Veto
+	var tx *step.FailedTransaction
+	if saysMore(err) || errtree.IsNil(err) {
+		veto, tx = o.read(err)
+	}
 	if !o.marks.facts.has(isNil) && (scope.Expired() || c.overdue()) {
 		o.err = &lateError{o.err}
 	}
-	if tx == nil && !o.marks.facts.has(isNil) {
-		o.endsTransaction = step.EndsTransaction(c.ctx, o.err)
+	if c.inside != nil && tx == nil {
+		o.endsTransaction = c.endsTransaction(o)
 	}
 
 	// Row 2.
@@ -105,6 +111,18 @@ func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 		o.vetoed = true
 		o.err = step.Explain(veto.Why, o.err)
 	}
+}
+
+// saysMore is false for most errors, which are no marker and have none of the methods
+// that readMarks asks for.
+func saysMore(err error) bool {
+	switch err.(type) {
+	case step.Marker, step.WriteReporter, errtree.Iser, errtree.Aser, errtree.WaitRequester,
+		interface{ Unwrap() error }, interface{ Unwrap() []error },
+		interface{ Errors() []error }, interface{ WrappedErrors() []error }, outcomeUnknown:
+		return true
+	}
+	return false
 }
 
 // read takes an adapter's markers off an attempt's error, and reads its marks.
@@ -170,6 +188,11 @@ func (o *outcome) stopAt(harms facts) bool {
 		o.marks.doubt = finalDoubt
 	}
 	return true
+}
+
+// endsTransaction reports whether o is a conflict in the transaction that the call is inside.
+func (c *classifier) endsTransaction(o *outcome) bool {
+	return c.inside != nil && !o.marks.facts.has(isNil) && c.inside.EndedBy(o.err)
 }
 
 // overdue goes by the clock, since a socket can fail a moment before its context does.

@@ -16,6 +16,16 @@ type response interface {
 	Location() (*url.URL, error)
 }
 
+// mayBeResponse reports whether T is a response, or an interface.
+func mayBeResponse[T any]() bool {
+	var zero T
+	switch any(zero).(type) {
+	case nil, response:
+		return true
+	}
+	return false
+}
+
 // closing returns an attempt's error, marked so that a retry closes v if that is a response.
 func closing[T any](v T, err error) error {
 	if err == nil {

@@ -11,7 +11,7 @@ type tally struct {
 	ofRule        []int // made when a rule first matches
 
 	// These are kept only for the log.
-	failingSince time.Time
+	failingSince instant       // 0 before the first failure is logged
 	warned       time.Duration // how long the failures had lasted at the latest warning
 }
 
@@ -26,21 +26,24 @@ type counts struct {
 // add counts the failure o.
 func (t *tally) add(p *Policy, o *outcome) counts {
 	t.all++
-	i := -1
 	if len(p.Rules) > 0 && !o.notDone {
-		i = p.ruleFor(o.err)
+		if i := p.ruleFor(o.err); i >= 0 {
+			return t.addToRule(p.Rules, i)
+		}
 	}
-	if i < 0 || p.Rules[i].Backoff == nil {
+	t.ofPolicy++
+	return counts{all: t.all, ofPolicy: t.ofPolicy}
+}
+
+func (t *tally) addToRule(rules []Rule, i int) counts {
+	if rules[i].Backoff == nil {
 		t.ofPolicy++
 	}
-	if i < 0 {
-		return counts{all: t.all, ofPolicy: t.ofPolicy}
-	}
 	if t.ofRule == nil {
-		t.ofRule = make([]int, len(p.Rules))
+		t.ofRule = make([]int, len(rules))
 	}
 	t.ofRule[i]++
-	return counts{rule: &p.Rules[i], all: t.all, ofRule: t.ofRule[i], ofPolicy: t.ofPolicy}
+	return counts{rule: &rules[i], all: t.all, ofRule: t.ofRule[i], ofPolicy: t.ofPolicy}
 }
 
 // ruleFor returns the index of the first rule that matches err, or -1.
@@ -52,13 +55,15 @@ func (n counts) ruleIsUsedUp() bool {
 	return n.rule != nil && n.rule.Attempts > 0 && n.ofRule >= n.rule.Attempts
 }
 
-// backoff returns the rule's or the policy's wait after err.
-func (n counts) backoff(p *Policy, err error) time.Duration {
+// backoff returns the rule's or the policy's backoff, and the failure's number for it.
+func (n counts) backoff(p *Policy) (Backoff, int) {
 	switch {
 	case n.rule != nil && n.rule.Backoff != nil:
-		return n.rule.Backoff.Delay(n.ofRule, err)
+		return n.rule.Backoff, n.ofRule
 	case p.Backoff != nil:
-		return p.Backoff.Delay(n.ofPolicy, err)
+		return p.Backoff, n.ofPolicy
 	}
-	return Exponential{}.Delay(n.ofPolicy, err)
+	return defaultBackoff, n.ofPolicy
 }
+
+var defaultBackoff Backoff = Exponential{}

@@ -53,12 +53,13 @@ func (p *Policy) startsDirectly() bool {
 		return false
 	}
 	if p.Attempts >= 0 && p.MaxRetryAfter >= 0 && len(p.Rules) == 0 && p.Budget.valid() {
-		switch b := p.Backoff.(type) {
-		case nil:
+		if p.Backoff == nil {
 			return true
-		case Exponential:
+		}
+		if b, ok := p.Backoff.(Exponential); ok {
 			return b.Base >= 0 && b.Max >= 0 && validFactor(b.Factor) && b.Jitter.valid()
-		case Constant:
+		}
+		if b, ok := p.Backoff.(Constant); ok {
 			return b >= 0
 		}
 	}

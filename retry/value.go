@@ -18,9 +18,22 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 			return v, nil
 		}
 	}
-	err = p.repeat(ctx, p.harms(), closing(v, err), func(ctx context.Context, _ int) (err error) {
+	return repeatValue(ctx, &p, fn, v, err)
+}
+
+// repeatValue is the rest of DoValue, which is faster without it. v and err are of
+// the first attempt, if that has been made.
+func repeatValue[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, error), v T, err error) (T, error) {
+	mayClose := mayBeResponse[T]()
+	if mayClose {
+		err = closing(v, err)
+	}
+	err = p.repeat(ctx, p.harms(), err, func(ctx context.Context, _ int) (err error) {
 		v, err = fn(ctx)
-		return closing(v, err)
+		if mayClose {
+			return closing(v, err)
+		}
+		return err
 	})
 	return v, err
 }

@@ -68,6 +68,9 @@ func (c contest) measure() []result {
 	if c.ofFloor {
 		rounds, calls = cmp.Or(c.rounds, slowTurns), slices.Repeat([]int{slowCalls}, len(entries))
 	}
+	if c.ofFloor && c.parallel { // a turn starts goroutines, which a few calls would not pay for
+		rounds, calls = rounds/10, slices.Repeat([]int{10 * slowCalls}, len(entries))
+	}
 	times := make([][]float64, len(entries))
 	for range rounds {
 		for _, i := range rand.Perm(len(entries)) {

@@ -74,18 +74,22 @@ func (c *Call) Retrying() {
 
 // Answered notes a success, or an error that is not worth a retry.
 func (c *Call) Answered() {
-	c.hosts.Update(c.key, func(h *host, tick Tick) {
-		h.hasAnswered = true
-		h.answers = min(h.answers+1, answersPerRetry)
-		h.score = max(h.score-1, 0)
-		if c.retried {
-			h.score = 0
-			h.recovered = tick
-		}
-		if c.afterSignal {
-			h.wasted = 0
-		}
-	})
+	if !c.hosts.IsEmpty() {
+		c.hosts.Update(c.key, c.noteAnswer)
+	}
+}
+
+func (c *Call) noteAnswer(h *host, tick Tick) {
+	h.hasAnswered = true
+	h.answers = min(h.answers+1, answersPerRetry)
+	h.score = max(h.score-1, 0)
+	if c.retried {
+		h.score = 0
+		h.recovered = tick
+	}
+	if c.afterSignal {
+		h.wasted = 0
+	}
 }
 
 // Failed notes a failure that is worth a retry. A throttle is no sign of an outage.

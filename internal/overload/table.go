@@ -6,8 +6,16 @@ import (
 	"sync/atomic"
 )
 
-// A Key names a host.
-type Key struct{ Name, Port string }
+// A Key names a host, as a URL does.
+type Key struct{ Scheme, Host string }
+
+var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
+
+// canonical returns the one spelling of a host that has several. A table works that out
+// only once it has an entry, so that it costs a healthy client nothing.
+func (k Key) canonical() Key {
+	return Key{k.Scheme, strings.TrimSuffix(strings.ToLower(k.Host), defaultPorts[k.Scheme])}
+}
 
 // mostHosts bounds the memory of a [Table].
 const mostHosts = 1024
@@ -37,6 +45,9 @@ func (t *Table[V]) load() *table[V] {
 	return shared
 }
 
+// IsEmpty reports whether no host has ever been in trouble.
+func (t *Table[V]) IsEmpty() bool { return t.shared.Load() == nil }
+
 // Now returns a tick that is at or after all that has happened, and before all that will.
 func (t *Table[V]) Now() Tick {
 	if shared := t.load(); shared != nil {
@@ -51,6 +62,7 @@ func (t *Table[V]) Update(key Key, change func(v *V, now Tick)) {
 	if shared == nil {
 		return
 	}
+	key = key.canonical()
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
 	if e := shared.entries[key]; e != nil {
@@ -60,10 +72,11 @@ func (t *Table[V]) Update(key Key, change func(v *V, now Tick)) {
 
 // Add is Update that first gives the host an entry, if it has none.
 func (t *Table[V]) Add(key Key, change func(v *V, now Tick)) {
-	if t.load() == nil {
+	if t.IsEmpty() {
 		t.shared.CompareAndSwap(nil, &table[V]{entries: map[Key]*entry[V]{}})
 	}
 	shared := t.load()
+	key = key.canonical()
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
 	e := shared.entries[key]
@@ -72,7 +85,7 @@ func (t *Table[V]) Add(key Key, change func(v *V, now Tick)) {
 			shared.evict()
 		}
 		e = new(entry[V])
-		shared.entries[Key{strings.Clone(key.Name), strings.Clone(key.Port)}] = e // they may be parts of a long URL
+		shared.entries[Key{strings.Clone(key.Scheme), strings.Clone(key.Host)}] = e // they may be parts of a long URL
 	}
 	e.troubled = Tick(shared.ticks.Add(1))
 	change(&e.value, e.troubled)

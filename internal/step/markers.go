@@ -12,6 +12,15 @@ import (
 	"github.com/retrykit/retrykit/internal/overload"
 )
 
+// A Marker is one of the errors that the loop takes off an attempt's own.
+type Marker interface{ marker() }
+
+func (*Veto) marker()              {}
+func (*AlreadyRetried) marker()    {}
+func (*Cleanup) marker()           {}
+func (*FromHost) marker()          {}
+func (*FailedTransaction) marker() {}
+
 // A Veto is a failure that is not safe to retry.
 //
 // If the policy would have retried Err, the call ends with Why before Err's

@@ -10,7 +10,7 @@ type Transaction struct {
 
 type transactionKey struct{}
 
-// Value lets [EndsTransaction] find t.
+// Value lets [TransactionOf] find t.
 func (t *Transaction) Value(key any) any {
 	if key == (transactionKey{}) {
 		return t
@@ -18,10 +18,10 @@ func (t *Transaction) Value(key any) any {
 	return t.Context.Value(key)
 }
 
-// EndsTransaction reports whether ctx is derived from a [Transaction] that err ends.
-func EndsTransaction(ctx context.Context, err error) bool {
-	t, ok := ctx.Value(transactionKey{}).(*Transaction)
-	return ok && t.EndedBy(err)
+// TransactionOf returns the Transaction that ctx is derived from, or nil.
+func TransactionOf(ctx context.Context) *Transaction {
+	t, _ := ctx.Value(transactionKey{}).(*Transaction)
+	return t
 }
 
 // A FailedTransaction is the marker on the failure of an attempt that had a

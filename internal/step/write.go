@@ -16,9 +16,12 @@ const (
 
 func (w Write) write() Write { return w }
 
+// A WriteReporter embeds a Write.
+type WriteReporter interface{ write() Write }
+
 // WriteOf returns the Write that err itself embeds, or NoWrite.
 func WriteOf(err error) Write {
-	if e, ok := err.(interface{ write() Write }); ok {
+	if e, ok := err.(WriteReporter); ok {
 		return e.write()
 	}
 	return NoWrite

@@ -74,7 +74,7 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		if cc != nil {
 			target = cc.Target()
 		}
-		c.host = overload.NewCall(hosts, overload.Key{Name: target})
+		c.host = overload.NewCall(hosts, overload.Key{Host: target})
 		if step.Logs(c.policy.Logger) {
 			c.policy.Logger = c.policy.Logger.With("method", method, "host", endpointOf(target))
 		}
@@ -82,7 +82,8 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		invoke := func(ctx context.Context, n int, reply any) *attempt {
 			a := newAttempt(reply)
 			a.err = invoker(numbered(ctx, n), method, req, reply, cc, c.options(a)...)
-			if n == 1 && a.wasTurnedAway() { // gRPC resends that by itself, unless proofOptions keep it from it
+			// gRPC would resend that by itself, but for proofOptions.
+			if a.err != nil && n == 1 && a.wasTurnedAway() {
 				a = newAttempt(reply)
 				a.err = invoker(ctx, method, req, reply, cc, c.options(a)...)
 			}

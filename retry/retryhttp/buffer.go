@@ -9,7 +9,7 @@ import (
 
 // shouldBuffer reports whether a break in resp's body is to be a failed attempt.
 func (x *exchange) shouldBuffer(resp *http.Response) bool {
-	if x.Buffer == 0 || resp.StatusCode/100 != 2 || resp.Body == http.NoBody || resp.ContentLength > x.Buffer {
+	if resp.StatusCode/100 != 2 || resp.Body == http.NoBody || resp.ContentLength > x.Buffer {
 		return false
 	}
 	// A PUT or a DELETE does no harm twice, but its repeat may get another answer.

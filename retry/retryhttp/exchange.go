@@ -46,11 +46,11 @@ func (t *Transport) newExchange(req *http.Request) *exchange {
 }
 
 // policy returns the Transport's, with the defaults.
-func (x *exchange) policy() retry.Policy {
-	p := x.Policy
+func (x *exchange) policy() (p retry.Policy) {
+	p = x.Policy
 	defaults.Fill(&p)
 	if step.Logs(p.Logger) {
-		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", hostName(x.req))
+		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", x.key.Host)
 	}
 	return p
 }
@@ -85,6 +85,9 @@ func (x *exchange) attempt(ctx context.Context, n int) (owned, error) {
 	s := x.send(ctx, req)
 	if s.resp != nil {
 		x.keep(n, s.resp)
+	}
+	if s.trace == nil && s.resp != nil && s.resp.StatusCode < http.StatusBadRequest { // a read has succeeded
+		return s.resp, nil
 	}
 	resp, err := x.classify(s)
 	if err == nil {

@@ -20,25 +20,11 @@ func isPostOrPatch(req *http.Request) bool {
 	return strings.EqualFold(req.Method, http.MethodPost) || strings.EqualFold(req.Method, http.MethodPatch)
 }
 
-var defaultPorts = map[string]string{"http": "80", "https": "443"}
-
 func hostOf(req *http.Request) overload.Key {
 	if req.URL == nil {
 		return overload.Key{}
 	}
-	port := req.URL.Port()
-	if port == "" {
-		port = defaultPorts[req.URL.Scheme]
-	}
-	return overload.Key{Name: strings.ToLower(req.URL.Hostname()), Port: port}
-}
-
-// hostName returns the host as the caller wrote it, for the log.
-func hostName(req *http.Request) string {
-	if req.URL == nil {
-		return ""
-	}
-	return req.URL.Host
+	return overload.Key{Scheme: req.URL.Scheme, Host: req.URL.Host}
 }
 
 func isUpgrade(req *http.Request) bool { return get(req.Header, "Upgrade") != "" }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -23,10 +24,23 @@ func (x *exchange) send(attempt context.Context, req *http.Request) (s sent) {
 	if !x.idempotent || x.keyed || isWrite(req) {
 		s.trace = new(connTrace)
 	}
-	req, watch := x.watchSilence(attempt, req)
-	defer func() { watch.end(s.resp != nil, s.err) }()
+	if !x.silences.IsEmpty() {
+		s.resp, s.err = x.withinWatched(attempt, req, s.trace)
+		return s
+	}
 	s.resp, s.err = x.within(attempt, req, s.trace)
+	if s.err != nil && errtree.IsTimeout(s.err) {
+		x.noteTimeout(0)
+	}
 	return s
+}
+
+// withinWatched is within for a Transport that has had a timeout.
+func (x *exchange) withinWatched(attempt context.Context, req *http.Request, trace *connTrace,
+) (resp *http.Response, err error) {
+	req, watch := x.watchSilence(attempt, req)
+	defer func() { watch.end(resp != nil, err) }()
+	return x.within(attempt, req, trace)
 }
 
 // within is fetch for as long as the attempt lasts. An attempt's context ends with
@@ -64,7 +78,7 @@ func (x *exchange) fetch(req *http.Request, trace *connTrace) (*http.Response, e
 		req = hideBlankKeys(req)
 	}
 	resp, err := roundTrip(x.base(), req)
-	if err != nil || !x.shouldBuffer(resp) {
+	if err != nil || x.Buffer == 0 || !x.shouldBuffer(resp) {
 		return resp, err
 	}
 	if err := buffer(resp, x.Buffer); err != nil {

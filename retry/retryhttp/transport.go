@@ -96,7 +96,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, x.markError(err)
 	}
-	x.markResponse(resp, err)
+	if err != nil || !x.idempotent || req.Response != nil || resp.Request == nil {
+		x.markResponse(resp, err)
+	}
 	if err == nil && t.Resume && x.onlyReads() && req.Method != http.MethodHead {
 		makeResumable(resp, x)
 	}

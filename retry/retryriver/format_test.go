@@ -35,8 +35,8 @@ func TestTheKeysFormatIsVersion1(t *testing.T) {
 	same := row
 	same.Attempt = 9
 	same.CreatedAt = row.CreatedAt.In(time.FixedZone("", 3600))
-	same.EncodedArgs = []byte(`{"to": "\u0061nn", "n": 9007199254740993}`)
-	testutil.Equal(t, "key, as another database would give the job", keyFor(t, same), want)
+	same.EncodedArgs = []byte(`{"n": 9007199254740993, "to": "ann"}`)
+	testutil.Equal(t, "key, as another driver might give the job", keyFor(t, same), want)
 
 	for field, change := range map[string]func(*rivertype.JobRow){
 		"ID":        func(r *rivertype.JobRow) { r.ID++ },

@@ -70,6 +70,9 @@ func (r *run) do(fn func(context.Context) error) error {
 		return r.postpone(err, river.JobSnooze(longestTurn))
 	}
 	err := r.attempt(fn)
+	if err == nil && r.policy.Logger == nil && r.policy.OnDone == nil {
+		return nil
+	}
 	r.state.Snoozed = isSnooze(err)
 	switch cause := context.Cause(r.ctx); {
 	case err == nil:

@@ -1,6 +1,7 @@
 package retryriver
 
 import (
+	"bytes"
 	"encoding/json"
 	"time"
 
@@ -31,7 +32,9 @@ func stateOf(job *rivertype.JobRow) (s state, ranBefore bool) {
 	var metadata struct {
 		State *state `json:"retrykit"`
 	}
-	_ = json.Unmarshal(job.Metadata, &metadata) // what is not ours counts as nothing
+	if bytes.Contains(job.Metadata, []byte(metadataKey)) {
+		_ = json.Unmarshal(job.Metadata, &metadata) // what is not ours counts as nothing
+	}
 	if metadata.State != nil {
 		s = *metadata.State
 	}
