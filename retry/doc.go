@@ -24,11 +24,11 @@
 // OnDone may run on the goroutine that closes it. The package starts other
 // goroutines only to end a stalled attempt, and to close a reader's source.
 //
-// A function that is retried may run more than once, so it must be safe to
-// repeat. A POST through a plain HTTP client is not, and nor is a Redis INCR:
-// if its reply is lost, a retry applies it again. Packages retrysql and retryhttp
-// know when a transaction or a request is safe. In your own code, return
-// [ErrOutcomeUnknown] when you cannot tell whether a write took effect.
+// A function that is retried may run more than once, so it must be safe to repeat.
+// DoValue, Run and the batches stop at an error which shows that it is not: that of
+// an HTTP write that may have been applied (see package retryhttp), or of a batch in
+// which an item succeeded. Other errors show nothing, as a Redis INCR's does not. So
+// return [ErrOutcomeUnknown] when you cannot tell whether a write took effect.
 //
 // # Which errors
 //
@@ -47,8 +47,8 @@
 // [Constant], [Schedule] or a [BackoffFunc]. The context bounds the whole call
 // and [Policy.AttemptTimeout] each attempt; [Policy.MaxElapsed] stops new
 // attempts without interrupting one. A [Budget] shared between calls keeps
-// retries from multiplying the load on a service that is down. [Settings] reads
-// these numbers from text.
+// retries from multiplying the load on a service that is down, and
+// [Policy.Limiter] keeps to a quota. [Settings] reads these numbers from text.
 //
 // # The loop
 //
@@ -62,16 +62,21 @@
 //	 5  the policy's or rule's attempts are used give up: ErrMaxAttempts
 //	 6  the server has retried already           give up: ErrAlreadyRetried
 //	 7  the error asks for over MaxRetryAfter    give up: ErrMaxRetryAfter
-//	 8  the wait would end past MaxElapsed       give up now: ErrMaxElapsed
+//	 8  MaxElapsed leaves no time for a retry    give up now: ErrMaxElapsed
 //	 9  the wait would reach ctx's deadline      give up now: ErrDeadlineTooNear
 //	10  the budget is empty                      give up now: ErrBudgetSpent
 //	11  otherwise                                OnRetry, wait, check ctx and MaxElapsed, try again
 //
-// An error is final if it is [Permanent] or matches ErrOutcomeUnknown, if Do's fn
-// says that it is not retryable, or if a retry would not be safe, as for a POST
-// or a stream with no cursor. An unknown outcome that is marked Idempotent skips
-// rows 2 and 4. Row 6 is for retryhttp and retrygrpc, and a policy whose attempts
-// are unlimited skips it.
+// An error is final if it is [Permanent] or a nil pointer, if it matches
+// ErrOutcomeUnknown, if Do's fn says that it is not retryable, if it is a conflict
+// that has ended the transaction around the call, or if a retry would not be safe,
+// as for a POST or a stream with no cursor. An unknown outcome that is marked
+// Idempotent skips rows 2 and 4.
+//
+// Row 6 is for retryhttp and retrygrpc. A call skips it if its attempts are
+// unlimited, or if its host is answering other calls. In row 8 a backoff is cut
+// short, but a wait that the error asked for is not. In row 11 those two adapters
+// hold the retry while its host is down, which may end in ErrBudgetSpent.
 //
 // An error that is not retried comes back unwrapped, so == works on it. It is
 // wrapped only to say that the attempt timed out, why a retry was not safe or that

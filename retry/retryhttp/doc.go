@@ -18,8 +18,20 @@
 // error matches [retry.ErrOutcomeUnknown]. Nor is a request repeated after a
 // response with X-Should-Retry or Stripe-Should-Retry set to false.
 //
-// Bound a call with its context. [net/http.Client.Timeout] works too, but it
-// replaces the error with its own, which erases ErrOutcomeUnknown.
+// A loop around the client does not repeat such a request either. [retry.DoValue],
+// [retry.Run], [retry.Do] and the batches end with ErrOutcomeUnknown at [CheckStatus]
+// of a 408, a 5xx or any failure after a 303, at an error in reading the body, and at
+// [net/http.Client.Timeout]. If their policy has no If, all but Do also stop at a
+// plain client's POST or PATCH that may have been sent. [retry.Idempotent] lifts both.
+//
+// # A host that is down
+//
+// Unless the policy has a Budget, a Transport remembers which hosts are failing, at
+// most 1,024 of them. A first attempt always goes. A retry to a host that is down
+// sits out its backoff and looks again, and is used up unsent if the host is still
+// down. A call that runs out so gives up with [retry.ErrBudgetSpent], and returns its
+// last response. So does one whose response is too large or too slow to set aside,
+// at once. A 429 is never held.
 //
 // # Reading the body
 //
@@ -34,8 +46,9 @@
 // applied: any that was neither provably unsent nor answered with a 4xx, net/http's
 // own replays included. A 409 to a request with an idempotency key means "still
 // running", and is retried, if it follows a doubt or has Retry-After or a
-// should-retry header of true. A 412 to a write that follows a doubt may be the
-// write's own doing, so it is an error that matches ErrOutcomeUnknown.
+// should-retry header of true. After a doubt, a write's 412, its 409 if it has no key,
+// and a DELETE's 404 or 410 may be the write's own doing. So each is an error that
+// matches ErrOutcomeUnknown.
 //
 // # On a server
 //
