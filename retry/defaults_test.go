@@ -209,3 +209,36 @@ func TestTheLogHasOnlyAURLsSchemeAndHost(t *testing.T) {
 		}
 	}
 }
+
+func TestANilPointerWithNoMethodButErrorIsFinalToo(t *testing.T) {
+	var none *codeError
+	for _, limit := range []time.Duration{0, sec} {
+		virtual(t, limit.String(), func(t *testing.T) {
+			fn := testutil.Always(none)
+			fn.Takes = time.Minute
+			if err := retry.Run(t.Context(), retry.Policy{AttemptTimeout: limit}, fn.Run); err != error(none) || fn.Calls() != 1 {
+				t.Errorf("%d calls, then a %T", fn.Calls(), err)
+			}
+		})
+	}
+}
+
+func TestNoAttemptFollowsAContextThatEndedDuringAMatcher(t *testing.T) {
+	for _, inARule := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		cancelling := func(error) bool { cancel(); return true }
+		p := retry.Policy{Backoff: noWait, If: cancelling}
+		if inARule {
+			p = retry.Policy{Backoff: noWait, Rules: []retry.Rule{{If: cancelling}}}
+		}
+		testutil.Matches(t, retry.Run(ctx, p, testutil.Fails(errA).Run), context.Canceled)
+	}
+}
+
+func TestTheSpreadOfAWaitStaysWithinMaxElapsed(t *testing.T) {
+	virtual(t, "a wait of all the time", func(t *testing.T) {
+		fn := testutil.Fails(throttled(time.Minute))
+		testutil.OK(t, retry.Run(t.Context(), retry.Policy{MaxElapsed: time.Minute}, fn.Run))
+		testutil.Equal(t, "starts", fn.Starts, seconds(0, 60))
+	})
+}

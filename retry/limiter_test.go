@@ -86,3 +86,21 @@ func TestNextIgnoresTheLimiter(t *testing.T) {
 		t.Errorf("got %v, %v", wait, again)
 	}
 }
+
+func TestATurnThatComesAfterMaxElapsed(t *testing.T) {
+	for backoff, want := range map[time.Duration][]time.Duration{sec: seconds(0), time.Hour: seconds(0, 90)} {
+		virtual(t, backoff.String(), func(t *testing.T) {
+			fn := testutil.Always(errA)
+			p := retry.Policy{Limiter: takingAMinute, MaxElapsed: 90 * sec, Backoff: retry.Constant(backoff)}
+			testutil.Matches(t, retry.Run(t.Context(), p, fn.Run), retry.ErrMaxElapsed)
+			testutil.Equal(t, "starts", fn.Starts, want)
+		})
+	}
+}
+
+func TestACallThatHasGivenUpTakesNoTurn(t *testing.T) {
+	turns := 0
+	p := retry.Policy{Attempts: 2, Backoff: noWait, Limiter: limiterFunc(func(context.Context) error { turns++; return nil })}
+	testutil.Matches(t, retry.Run(t.Context(), p, testutil.Fails(errA, errA).Run), retry.ErrMaxAttempts)
+	testutil.Equal(t, "turns", turns, 2)
+}

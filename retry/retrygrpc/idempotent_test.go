@@ -175,3 +175,31 @@ func TestARefusalThatAnEarlierAttemptMayHaveCaused(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatDoesNotShowThatAWriteMayBeSentAgain(t *testing.T) {
+	const refused = "stream terminated by RST_STREAM with error code: REFUSED_STREAM"
+	withInfo := withRetryInfo(t, codes.Unavailable, 1)
+	withHeader := func(err error) handler {
+		return func(ctx context.Context) error {
+			_ = grpc.SendHeader(ctx, metadata.Pairs("step", "1"))
+			return err
+		}
+	}
+	for name, first := range map[string]handler{
+		"a refusal from below, passed on": fail(status.Error(codes.Unavailable, refused)),
+		"the same, after headers":         withHeader(status.Error(codes.Unavailable, refused)),
+		"RetryInfo after headers":         withHeader(withInfo),
+		"RetryInfo beside the signal":     fail(withInfo, signal, "true"),
+		"a pushback that forbids":         fail(errDown, pushback, "-1"),
+	} {
+		addr, runs := serveShop(t, first, ok)
+		testutil.Judges(t, name+": unknown", retry.Is(retry.ErrOutcomeUnknown), dialShop(t, addr, noWait)(t.Context(), "Pay"), true)
+		testutil.Equal(t, name+": runs", runs.Load(), 1)
+	}
+}
+
+func TestARefusedAttemptLeavesNoDoubt(t *testing.T) {
+	addr, _ := serveShop(t, fail(status.Error(codes.Aborted, "conflict")), fail(status.Error(codes.NotFound, "no")))
+	err := dialShop(t, addr, retry.Policy{If: retrygrpc.Codes(codes.Aborted)})(t.Context(), "Set")
+	testutil.Misses(t, err, retry.ErrOutcomeUnknown)
+}

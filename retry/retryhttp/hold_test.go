@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -83,7 +84,7 @@ func TestRetriesToAHostThatIsDownAreHeld(t *testing.T) {
 		testutil.OK(t, err)
 		testutil.Equal(t, "body", string(body), "down")
 		testutil.Equal(t, "sends", o.sent.of("/"), 1)
-		testutil.Matches(t, retryhttp.CheckStatus(resp), retry.ErrBudgetSpent)
+		testutil.Equal(t, "reason", testutil.Holds[*retry.Error](t, retryhttp.CheckStatus(resp)).Reason, retry.ErrBudgetSpent)
 	})
 }
 
@@ -138,6 +139,7 @@ func TestAnUnlimitedCallIsNeverStarved(t *testing.T) {
 		}
 		o.status.Store(200)
 		back := time.Now()
+		testutil.AtMost(t, "sends of 200 calls in 10 s", o.sent.of("/"), 300)
 		calls.Wait()
 		if took := time.Since(back); took > 2*time.Second+backoff {
 			t.Errorf("the last call ended %v after the host's return", took)
@@ -225,4 +227,78 @@ func TestFailingHostsTakeBoundedMemory(t *testing.T) {
 		t.Errorf("the heap has grown by %d bytes", grown)
 	}
 	transport.CloseIdleConnections() // which keeps it alive until here
+}
+
+func TestAHeldCallWithNoBackoffLastsAndKeepsItsLimits(t *testing.T) {
+	for want, p := range map[time.Duration]retry.Policy{
+		30 * time.Millisecond:  {Backoff: retry.Constant(0)},
+		500 * time.Millisecond: {Attempts: 1000, MaxElapsed: time.Second / 2},
+	} {
+		inOutage(t, p, func(t *testing.T, o *outage) {
+			start := time.Now()
+			_, _ = fetch(o.transport, o.get(t, "/"))
+			testutil.Equal(t, "time", time.Since(start), want)
+			testutil.Equal(t, "sends", o.sent.of("/"), 1)
+		})
+	}
+}
+
+func TestAHeldCallSendsTheSignalOn(t *testing.T) {
+	inOutage(t, retry.Policy{Attempts: 1000, MaxElapsed: time.Second}, func(t *testing.T, o *outage) {
+		w := httptest.NewRecorder()
+		behindMiddleware(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = fetch(o.transport, o.get(t, "/").WithContext(r.Context()))
+			w.WriteHeader(503)
+		})(w, o.get(t, "/"))
+		testutil.Equal(t, "the signal", w.Header().Get(signal), "true")
+	})
+}
+
+func TestAFailureTooLargeToSetAsideComesBackAtOnceAndWhole(t *testing.T) {
+	inOutage(t, retry.Policy{}, func(t *testing.T, o *outage) {
+		o.handlers["/"] = func(*http.Request) *http.Response { return textResponse(503, megabyte) }
+		start := time.Now()
+		got, err := fetch(o.transport, o.get(t, "/"))
+		testutil.OK(t, err)
+		testutil.Whole(t, got.Body, megabyte)
+		testutil.Equal(t, "time", time.Since(start), 0)
+	})
+}
+
+func TestWhatMakesAHostDown(t *testing.T) {
+	for name, tc := range map[string]struct {
+		method  string
+		answers []int // to each call's attempts in turn
+		down    bool
+	}{
+		"503s":                   {http.MethodGet, []int{503}, true},
+		"a POST's 503s":          {http.MethodPost, []int{503}, true},
+		"404s":                   {http.MethodGet, []int{404}, false},
+		"retries that succeeded": {http.MethodGet, []int{503, 200}, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var sent counter
+			transport := &retryhttp.Transport{Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				if n := sent.add(req.URL.Path); req.URL.Path != "/last" {
+					return textResponse(tc.answers[min(n, len(tc.answers))-1], ""), nil
+				}
+				return textResponse(503, ""), nil
+			})}
+			transport.Policy.Backoff = retry.Constant(0)
+			for i := range 20 {
+				_, _ = fetch(transport, request(t, tc.method, fmt.Sprint(downURL, "/", i), nil))
+				time.Sleep(time.Second)
+			}
+			_, _ = fetch(transport, request(t, http.MethodGet, downURL+"/last", nil))
+			testutil.Equal(t, "sends after "+name, sent.of("/last"), map[bool]int{true: 1, false: 4}[tc.down])
+		})
+	}
+}
+
+func TestTheSignalOfOneBadReplicaDoesNotEndACall(t *testing.T) {
+	badReplica := reply(503, "", signal, "true")
+	s := protocol(1).serve(t, badReplica, reply(404, ""), badReplica, ok)
+	s.expect(t, s.get(t), answer{Status: 503}, 1)
+	s.expect(t, s.get(t), answer{Status: 404}, 2)
+	s.expect(t, s.get(t), isOK, 4)
 }

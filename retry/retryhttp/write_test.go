@@ -3,6 +3,7 @@ package retryhttp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -225,4 +226,46 @@ func TestALoopAroundATransportRefusesTheWaitThatItRefused(t *testing.T) {
 	p := retry.Policy{OnRetry: func(_ context.Context, e retry.Event) { t.Fatal("waiting for ", e.Delay) }}
 	err := retry.Run(t.Context(), p, sending(t, &http.Client{Transport: s.transport}, func() *http.Request { return s.get(t) }))
 	testutil.Matches(t, err, retry.ErrMaxRetryAfter)
+}
+
+func TestWhichRedirectsShowThatAWriteWasApplied(t *testing.T) {
+	for _, tc := range []struct {
+		method          string
+		redirect, sends int
+	}{{http.MethodPost, 303, 1}, {http.MethodPost, 302, 1}, {http.MethodPost, 307, 3}, {http.MethodGet, 303, 3}} {
+		for _, plain := range []bool{true, false} {
+			var sent counter
+			s := protocol(1).serve(t, counting(&sent, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/" {
+					http.Redirect(w, r, "/next", tc.redirect)
+					return
+				}
+				w.WriteHeader(http.StatusNotFound)
+			}))
+			client := &http.Client{Transport: s.transport}
+			if plain {
+				client = s.Client()
+			}
+			_ = retry.Run(t.Context(), threeAtOnce, sending(t, client, func() *http.Request { return request(t, tc.method, s.URL, nil) }))
+			testutil.Equal(t, fmt.Sprint(tc, ", plain client ", plain), sent.of("/"), tc.sends)
+		}
+	}
+}
+
+func TestALoopRepeatsAKeyedPOSTThatATransportSaw(t *testing.T) {
+	for name, retries := range map[string]retry.Matcher{"gave up on": nil, "did not retry": retry.Any()} {
+		s := protocol(1).serve(t, cut, ok)
+		s.transport.Policy = retry.Policy{Attempts: 1, If: retries}
+		if err := retry.Run(t.Context(), threeAtOnce, sending(t, &http.Client{Transport: s.transport}, func() *http.Request { return keyed(s.post(t)) })); err != nil {
+			t.Errorf("one that the transport %s: %v", name, err)
+		}
+	}
+}
+
+func TestAWriteThatIsMarkedIdempotentKeepsItsDoubt(t *testing.T) {
+	s := protocol(1).serve(t, reply(504, ""), reply(400, ""))
+	post := sending(t, &http.Client{Transport: s.transport}, func() *http.Request { return s.post(t) })
+	err := retry.Run(t.Context(), threeAtOnce, func(ctx context.Context) error { return retry.Idempotent(post(ctx)) })
+	testutil.Equal(t, "sends", s.requests.Load(), 3)
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
 }
