@@ -154,6 +154,10 @@ type countedBody struct {
 
 func (b countedBody) Close() error { *b.open--; return nil }
 
+func failingRun[T any](value func() T) func(context.Context, int) (T, error) {
+	return func(context.Context, int) (T, error) { return value(), errA }
+}
+
 func TestARetryClosesTheResponseThatItDrops(t *testing.T) {
 	open := 0
 	respond := func() *http.Response {
@@ -172,7 +176,7 @@ func TestARetryClosesTheResponseThatItDrops(t *testing.T) {
 			return retry.Until(t.Context(), p, func(*http.Response) bool { return false }, func(context.Context) (*http.Response, error) { return respond(), nil })
 		},
 		"Hedged": func() (*http.Response, error) {
-			return retry.Hedged(t.Context(), p, &retry.Hedge{After: time.Hour}, func(context.Context, int) (*http.Response, error) { return respond(), errA })
+			return retry.Hedged(t.Context(), p, nil, failingRun(respond))
 		},
 	} {
 		resp, err := call()
@@ -216,9 +220,9 @@ func TestANilPointerWithNoMethodButErrorIsFinalToo(t *testing.T) {
 		virtual(t, limit.String(), func(t *testing.T) {
 			fn := testutil.Always(none)
 			fn.Takes = time.Minute
-			if err := retry.Run(t.Context(), retry.Policy{AttemptTimeout: limit}, fn.Run); err != error(none) || fn.Calls() != 1 {
-				t.Errorf("%d calls, then a %T", fn.Calls(), err)
-			}
+			err := retry.Run(t.Context(), retry.Policy{AttemptTimeout: limit}, fn.Run)
+			testutil.Equal(t, "error", fmt.Sprintf("%T", err), fmt.Sprintf("%T", none))
+			testutil.Equal(t, "calls", fn.Calls(), 1)
 		})
 	}
 }

@@ -35,9 +35,8 @@ func TestWhatChangesWithEveryMove(t *testing.T) {
 		testutil.Equal(t, "attempts for a zero", fn.Calls(), 10)
 		testutil.Equal(t, "the first wait for a zero", fn.Starts[1], 100*time.Millisecond)
 		testutil.Matches(t, err, fs.ErrNotExist)
-		if os.IsNotExist(err) || errors.Unwrap(err) != nil {
-			t.Errorf("os.IsNotExist or errors.Unwrap sees into %v", err)
-		}
+		testutil.Judges(t, "os.IsNotExist", os.IsNotExist, err, false)
+		testutil.Equal(t, "errors.Unwrap", errors.Unwrap(err), nil)
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()

@@ -2,6 +2,7 @@ package retrysql_test
 
 import (
 	"context"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -68,4 +69,34 @@ func TestABatchInABodyMakesNoCallAfterAConflict(t *testing.T) {
 		testutil.Equal(t, "transactions", transactions, 2)
 		testutil.Equal(t, "sent", sent, []int{1, 2, 1, 2, 3, 4})
 	})
+}
+
+func TestATransactionInABodyRetriesItsOwnConflicts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fn := testutil.Fails(deadlock{})
+		transactions, err := transactionsOf(t, func(ctx context.Context) error {
+			return retrysql.Run(ctx, retry.Policy{}, inMemory(), func(ctx context.Context, _ memoryTx) error { return fn.Run(ctx) })
+		})
+		testutil.OK(t, err)
+		testutil.Equal(t, "outer transactions, and inner", []int{transactions, fn.Calls()}, []int{1, 2})
+	})
+}
+
+func TestOnlyAConflictRepeatsABodyWhoseBatchWasPartlyDone(t *testing.T) {
+	transactions, err := transactionsOf(t, func(ctx context.Context) error {
+		_, err := retry.Batch(ctx, retry.Policy{Attempts: 1}, []int{1, 2}, func(context.Context, []int) ([]retry.Result[int], error) {
+			return []retry.Result[int]{{}, {Err: syscall.ECONNRESET}}, nil
+		})
+		return err
+	})
+	testutil.Equal(t, "transactions", transactions, 1)
+	testutil.Misses(t, err, retry.ErrOutcomeUnknown)
+}
+
+func TestOnceInsideOnceMayUseTheKeyInAnotherDatabase(t *testing.T) {
+	got, err := retrysql.Once(t.Context(), retry.Policy{}, ledgerOn(inMemory()), aKey, func(ctx context.Context, _ memoryTx) (int, error) {
+		return retrysql.Once(ctx, retry.Policy{}, ledgerOn(inMemory()), aKey, inMemoryTx(testutil.Fails()))
+	})
+	testutil.OK(t, err)
+	testutil.Equal(t, "result", got, 1)
 }

@@ -97,7 +97,7 @@ func (r *retried) mayWrap(target ast.Expr) bool {
 		return false
 	case v != nil && (isOurs(v.Pkg()) || v.Pkg().Path() == "context"):
 		return v.Pkg().Path() != sqlPath
-	case r.fn != nil && names(r.fn) && r.mayStopItself():
+	case r.fn != nil && names(r.fn) && r.mayStopItself(), r.marksPermanent(names):
 		return false
 	}
 	var chosen ast.Expr
@@ -114,5 +114,15 @@ func (r *retried) mayStopItself() bool {
 	return r.calleeName(r.call) == retryPath+".Do" || contains(r.fn, func(n ast.Node) bool {
 		call, ok := n.(*ast.CallExpr)
 		return ok && r.calleeName(call) == retryPath+".Permanent"
+	})
+}
+
+// marksPermanent reports whether the package gives retry.Permanent an argument that matches.
+func (r *retried) marksPermanent(matches func(ast.Node) bool) bool {
+	return slices.ContainsFunc(r.pass.Files, func(file *ast.File) bool {
+		return contains(file, func(n ast.Node) bool {
+			call, ok := n.(*ast.CallExpr)
+			return ok && r.calleeName(call) == retryPath+".Permanent" && matches(call)
+		})
 	})
 }

@@ -49,12 +49,35 @@ func (l *loop) explore() bool {
 	return len(e.pending) == 0
 }
 
-// prepare finds the variables to follow: the errors and bools that matter from the loop
-// on, and that only plain statements of this function can change.
+// prepare reports false for a loop that we cannot follow.
 func (e *explorer) prepare() bool {
+	for n := range outsideFuncs(e.fnBody) {
+		switch n := n.(type) {
+		case *ast.BranchStmt:
+			if n.Tok == token.GOTO && holds(e.stmt, n.Pos()) {
+				return false
+			}
+		case *ast.SwitchStmt:
+			for _, expr := range casesOf(n.Body) {
+				e.parents[expr] = n
+			}
+		case *ast.SelectStmt:
+			for _, clause := range n.Body.List {
+				e.parents[clause] = n
+				e.parents[clause.(*ast.CommClause).Comm] = n
+			}
+		}
+	}
+	e.findVariables()
+	return len(e.variables) <= mostVariables
+}
+
+// findVariables finds those to follow: the errors and bools that matter from the loop
+// on, and that only plain statements of this function can change.
+func (e *explorer) findVariables() {
 	escaped := map[*types.Var]bool{}
 	follow := func(v *types.Var) {
-		isLocal := v != nil && !v.IsField() && holds(e.fn, v.Pos())
+		isLocal := !v.IsField() && holds(e.fn, v.Pos())
 		if isLocal && (isError(v.Type()) || isBool(v.Type())) && !slices.Contains(e.variables, v) {
 			e.variables = append(e.variables, v)
 		}
@@ -64,10 +87,6 @@ func (e *explorer) prepare() bool {
 	}
 	for n := range outsideFuncs(e.fnBody) {
 		switch n := n.(type) {
-		case *ast.BranchStmt:
-			if n.Tok == token.GOTO && holds(e.stmt, n.Pos()) {
-				return false
-			}
 		case *ast.Ident:
 			if v := e.variable(n); v != nil && n.Pos() > e.stmt.Pos() && v.Pos() < e.stmt.End() {
 				follow(v)
@@ -82,21 +101,9 @@ func (e *explorer) prepare() bool {
 					escaped[e.variable(target)] = true
 				}
 			}
-		case *ast.SwitchStmt:
-			for _, clause := range n.Body.List {
-				for _, expr := range clause.(*ast.CaseClause).List {
-					e.parents[expr] = n
-				}
-			}
-		case *ast.SelectStmt:
-			for _, clause := range n.Body.List {
-				e.parents[clause] = n
-				e.parents[clause.(*ast.CommClause).Comm] = n
-			}
 		}
 	}
 	e.variables = slices.DeleteFunc(e.variables, func(v *types.Var) bool { return escaped[v] })
-	return len(e.variables) <= mostVariables
 }
 
 func (e *explorer) load(p path, v *types.Var) value {
@@ -190,7 +197,7 @@ func (e *explorer) enter(block *cfg.Block, p path) []path {
 	}
 	isOwn := block.Stmt == e.stmt
 	isDone := block.Kind == cfg.KindForDone || block.Kind == cfg.KindRangeDone
-	switch inLoop := holds(e.stmt, block.Stmt.Pos()) && !(isOwn && isDone); {
+	switch inLoop := holds(e.stmt, block.Stmt.Pos()) && (!isOwn || !isDone); {
 	case inLoop && p.has(after): // an outer loop has started it afresh
 		e.lose(p)
 		return nil

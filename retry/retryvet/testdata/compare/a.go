@@ -52,9 +52,11 @@ func isNotRetried(ctx context.Context) bool {
 }
 
 func isPermanent(ctx context.Context) bool {
-	err := retry.Run(ctx, retry.Policy{}, func(context.Context) error { return retry.Permanent(io.EOF) })
-	return err == io.EOF
+	err := retry.Run(ctx, retry.Policy{}, refuse)
+	return err == fs.ErrPermission
 }
+
+func refuse(context.Context) error { return retry.Permanent(fs.ErrPermission) }
 
 func isAnotherCalls(ctx context.Context) bool {
 	_, err := retry.DoValue(ctx, retry.Policy{}, fetch)
