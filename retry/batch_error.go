@@ -116,7 +116,7 @@ func withoutDoubt(err error) (parts []error, whole bool) {
 	if e, ok := err.(errtree.Iser); ok && e.Is(ErrOutcomeUnknown) {
 		whole = false
 	}
-	one, members := errtree.Beneath(err)
+	members, one := errtree.Beneath(err)
 	if one != nil {
 		members = []error{one}
 	}

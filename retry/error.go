@@ -60,7 +60,7 @@ var (
 // otherwise have retried. [errors.Is] and [errors.As] see through it to both
 // the failure and the reason.
 type Error struct {
-	relay
+	relay //nolint:unused // errtree.IsTimeout looks for its method
 
 	Name     string  // the policy's
 	Attempts int     // the attempts made; a hedged race is one, and so is a batch's round
@@ -81,7 +81,7 @@ type Error struct {
 	wait       time.Duration // what the other copy of a hedged race asked for, if that is more than Last does
 }
 
-type relay = errtree.Relay
+type relay = errtree.Relay //nolint:unused // see Error
 
 const gaveUpText = ": gave up after "
 

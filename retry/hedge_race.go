@@ -193,7 +193,7 @@ func (r *race[T]) runOne(ctx context.Context, this *runner[T], in lane) {
 
 // classifyLoser does not show err to If, but a loser's doubt or conflict counts.
 func (c *classifier) classifyLoser(o *outcome, err error) {
-	o.read(err)
+	_, _ = o.read(err)
 	o.endsTransaction = c.endsTransaction(o)
 	o.final = true
 }

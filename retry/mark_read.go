@@ -112,7 +112,7 @@ func readMarks(err error) (found marks) {
 	if errtree.IsNil(err) {
 		return marks{facts: isNil}
 	}
-	one, several := errtree.Beneath(err)
+	several, one := errtree.Beneath(err)
 	if one != nil {
 		found = readMarks(one)
 	}

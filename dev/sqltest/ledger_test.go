@@ -52,8 +52,7 @@ func equalKeys(t *testing.T, e *env) {
 }
 
 type receipt struct {
-	ID     int
-	hidden string
+	ID int
 }
 
 func badResults(t *testing.T, e *env) {

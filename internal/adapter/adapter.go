@@ -73,7 +73,7 @@ func Message(messages ...string) retry.Matcher {
 // accepts. It builds no wrapper's message, which would repeat all those beneath.
 func Text(match func(message string) bool) retry.Matcher {
 	return retry.Where(func(err error) bool {
-		one, several := errtree.Beneath(err)
+		several, one := errtree.Beneath(err)
 		return one == nil && several == nil && match(err.Error())
 	})
 }

@@ -40,17 +40,17 @@ func Message(err error) string {
 	return err.Error()
 }
 
-// Beneath returns the one error that err wraps, or its several members.
-func Beneath(err error) (one error, several []error) {
+// Beneath returns err's several members, or the one error that it wraps.
+func Beneath(err error) (several []error, one error) {
 	switch e := err.(type) {
 	case interface{ WrappedErrors() []error }: // go-multierror, whose Unwrap hides the members' types
-		return nil, e.WrappedErrors()
+		return e.WrappedErrors(), nil
 	case interface{ Unwrap() error }:
-		return e.Unwrap(), nil
-	case interface{ Unwrap() []error }:
 		return nil, e.Unwrap()
+	case interface{ Unwrap() []error }:
+		return e.Unwrap(), nil
 	case interface{ Errors() []error }: // Kubernetes' Aggregate
-		return nil, e.Errors()
+		return e.Errors(), nil
 	}
 	return nil, nil
 }
@@ -63,7 +63,7 @@ func Contains(err error, match func(error) bool) bool {
 	if match(err) {
 		return true
 	}
-	one, several := Beneath(err)
+	several, one := Beneath(err)
 	return Contains(one, match) || slices.ContainsFunc(several, func(member error) bool { return Contains(member, match) })
 }
 

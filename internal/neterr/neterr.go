@@ -23,7 +23,7 @@ func FromConnecting(err error) bool {
 		case *net.OpError:
 			return e.Op == "dial" || e.Op == "proxyconnect" || e.Op == "socks connect"
 		}
-		one, several := errtree.Beneath(err)
+		several, one := errtree.Beneath(err)
 		if one != nil || several != nil {
 			return false
 		}

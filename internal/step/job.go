@@ -29,7 +29,7 @@ type JobCount struct {
 	InDoubt      bool          `json:"in_doubt,omitempty"`
 }
 
-// A FinalConflict, if true, says that a 409 cannot mean "still running": the request
+// A FinalConflict is true if a 409 cannot mean "still running": the request
 // had no key, or the server forbade a retry. An error reports one by embedding it.
 type FinalConflict bool
 

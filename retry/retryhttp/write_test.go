@@ -16,7 +16,7 @@ import (
 )
 
 // sending returns a function for a loop, which sends a request and reads its reply.
-func sending(t *testing.T, client *http.Client, newRequest func() *http.Request) func(context.Context) error {
+func sending(client *http.Client, newRequest func() *http.Request) func(context.Context) error {
 	return func(ctx context.Context) error {
 		resp, err := client.Do(newRequest().WithContext(ctx))
 		if err != nil {
@@ -84,7 +84,7 @@ func TestALoopAroundATransportDoesNotRepeatAWrite(t *testing.T) {
 				t.Parallel()
 				var sent counter
 				s := p.serve(t, counting(&sent, tc.handler))
-				post := sending(t, &http.Client{Transport: s.transport, Timeout: tc.timeout}, func() *http.Request { return s.post(t) })
+				post := sending(&http.Client{Transport: s.transport, Timeout: tc.timeout}, func() *http.Request { return s.post(t) })
 
 				err := retry.Run(t.Context(), everything, post)
 
@@ -129,7 +129,7 @@ func TestWhichLoopsRepeatAPlainClientsRequest(t *testing.T) {
 			for _, method := range []string{http.MethodPost, http.MethodPatch, http.MethodGet} {
 				s := protocol(1).serve(t, fault)
 				s.base.DisableKeepAlives = true
-				err := loop.call(sending(t, s.Client(), func() *http.Request { return request(t, method, s.URL, strings.NewReader("x")) }))
+				err := loop.call(sending(s.Client(), func() *http.Request { return request(t, method, s.URL, strings.NewReader("x")) }))
 				if loop.repeats || method == http.MethodGet {
 					testutil.Equal(t, method+"s under "+name, s.requests.Load(), 3)
 					continue
@@ -162,7 +162,7 @@ func TestALoopStillRepeatsWhatIsSafe(t *testing.T) {
 			if plain {
 				client = s.Client()
 			}
-			err := retry.Run(t.Context(), threeAtOnce, sending(t, client, func() *http.Request {
+			err := retry.Run(t.Context(), threeAtOnce, sending(client, func() *http.Request {
 				if tc.keyed {
 					return keyed(s.post(t))
 				}
@@ -178,7 +178,7 @@ func TestALoopStillRepeatsWhatIsSafe(t *testing.T) {
 func TestAJobQueueStillRetriesAWebhook(t *testing.T) {
 	s := protocol(1).serve(t, reply(504, ""))
 	for _, client := range []*http.Client{s.Client(), {Transport: s.transport}} {
-		err := sending(t, client, func() *http.Request { return s.post(t) })(t.Context())
+		err := sending(client, func() *http.Request { return s.post(t) })(t.Context())
 		if _, again := (retry.Policy{If: retryhttp.Transient}).Next(1, err); !again {
 			t.Errorf("%v is not retried", err)
 		}
@@ -224,7 +224,7 @@ func TestACDNsOriginErrorsAreRetried(t *testing.T) {
 func TestALoopAroundATransportRefusesTheWaitThatItRefused(t *testing.T) {
 	s := protocol(1).serve(t, reply(503, "", "Retry-After", "86400"))
 	p := retry.Policy{OnRetry: func(_ context.Context, e retry.Event) { t.Fatal("waiting for ", e.Delay) }}
-	err := retry.Run(t.Context(), p, sending(t, &http.Client{Transport: s.transport}, func() *http.Request { return s.get(t) }))
+	err := retry.Run(t.Context(), p, sending(&http.Client{Transport: s.transport}, func() *http.Request { return s.get(t) }))
 	testutil.Matches(t, err, retry.ErrMaxRetryAfter)
 }
 
@@ -246,7 +246,7 @@ func TestWhichRedirectsShowThatAWriteWasApplied(t *testing.T) {
 			if plain {
 				client = s.Client()
 			}
-			_ = retry.Run(t.Context(), threeAtOnce, sending(t, client, func() *http.Request { return request(t, tc.method, s.URL, nil) }))
+			_ = retry.Run(t.Context(), threeAtOnce, sending(client, func() *http.Request { return request(t, tc.method, s.URL, nil) }))
 			testutil.Equal(t, fmt.Sprint(tc, ", plain client ", plain), sent.of("/"), tc.sends)
 		}
 	}
@@ -256,7 +256,7 @@ func TestALoopRepeatsAKeyedPOSTThatATransportSaw(t *testing.T) {
 	for name, retries := range map[string]retry.Matcher{"gave up on": nil, "did not retry": retry.Any()} {
 		s := protocol(1).serve(t, cut, ok)
 		s.transport.Policy = retry.Policy{Attempts: 1, If: retries}
-		if err := retry.Run(t.Context(), threeAtOnce, sending(t, &http.Client{Transport: s.transport}, func() *http.Request { return keyed(s.post(t)) })); err != nil {
+		if err := retry.Run(t.Context(), threeAtOnce, sending(&http.Client{Transport: s.transport}, func() *http.Request { return keyed(s.post(t)) })); err != nil {
 			t.Errorf("one that the transport %s: %v", name, err)
 		}
 	}
@@ -264,7 +264,7 @@ func TestALoopRepeatsAKeyedPOSTThatATransportSaw(t *testing.T) {
 
 func TestAWriteThatIsMarkedIdempotentKeepsItsDoubt(t *testing.T) {
 	s := protocol(1).serve(t, reply(504, ""), reply(400, ""))
-	post := sending(t, &http.Client{Transport: s.transport}, func() *http.Request { return s.post(t) })
+	post := sending(&http.Client{Transport: s.transport}, func() *http.Request { return s.post(t) })
 	err := retry.Run(t.Context(), threeAtOnce, func(ctx context.Context) error { return retry.Idempotent(post(ctx)) })
 	testutil.Equal(t, "sends", s.requests.Load(), 3)
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
