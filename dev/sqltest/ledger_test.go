@@ -52,7 +52,8 @@ func equalKeys(t *testing.T, e *env) {
 }
 
 type receipt struct {
-	ID int
+	ID     int
+	hidden string // which is no loss while it is zero
 }
 
 func badResults(t *testing.T, e *env) {
@@ -74,7 +75,7 @@ func badResults(t *testing.T, e *env) {
 		testutil.Equal(t, "length", len(largest), limit-2)
 		decoded, err := retrysql.Once(t.Context(), eager, l, keyOf("2"), writing(receipt{ID: 7}))
 		testutil.OK(t, err)
-		testutil.Equal(t, "receipt", fmt.Sprint(decoded), "{7 }")
+		testutil.Equal(t, "receipt", fmt.Sprint(decoded.ID, decoded.hidden), "7")
 	}
 	_, err := retrysql.Once(t.Context(), eager, l, keyOf("2"), writing("another type"))
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)

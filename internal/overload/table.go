@@ -1,6 +1,7 @@
 package overload
 
 import (
+	"maps"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,7 @@ type table[V any] struct {
 	ticks   atomic.Uint64
 	mu      sync.Mutex
 	entries map[Key]*entry[V]
+	evicted uint
 }
 
 type entry[V any] struct {
@@ -106,4 +108,10 @@ func (t *table[V]) evict() {
 		}
 	}
 	delete(t.entries, oldest)
+
+	// A map whose keys keep changing grows, even though their number does not.
+	t.evicted++
+	if t.evicted%mostHosts == 0 {
+		t.entries = maps.Collect(maps.All(t.entries))
+	}
 }

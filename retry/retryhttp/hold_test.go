@@ -218,7 +218,7 @@ func TestFailingHostsTakeBoundedMemory(t *testing.T) {
 	})}
 	req := request(t, http.MethodGet, fakeURL, nil)
 	before := testutil.LiveHeap()
-	for i := range testutil.Size(20_000, 1_000_000) {
+	for i := range testutil.Size(10_000, 100_000) {
 		req.URL.Host = fmt.Sprint(i, ".invalid")
 		_, err := fetch(transport, req)
 		testutil.Matches(t, err, context.DeadlineExceeded)

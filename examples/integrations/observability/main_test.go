@@ -4,9 +4,9 @@ func Example() {
 	main()
 	// Output:
 	// # log
-	// level=INFO msg=retrying name=inventory attempt=1 error="HTTP 503 Service Unavailable" delay=50ms
-	// level=INFO msg=retrying name=inventory attempt=2 error="HTTP 503 Service Unavailable" delay=50ms
-	// level=DEBUG msg=succeeded name=inventory attempt=3 error=<nil> delay=0s
+	// level=INFO msg=retrying method=GET name=inventory attempt=1 error="HTTP 503 Service Unavailable" delay=50ms
+	// level=INFO msg=retrying method=GET name=inventory attempt=2 error="HTTP 503 Service Unavailable" delay=50ms
+	// level=INFO msg=succeeded method=GET name=inventory attempt=3 error=<nil> delay=0s
 	// # span
 	// check stock, status Unset
 	//   event retry error.type=503,retry.attempt=1,retry.name=inventory

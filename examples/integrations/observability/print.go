@@ -11,8 +11,9 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
+// withoutTime drops what differs from run to run.
 func withoutTime(_ []string, a slog.Attr) slog.Attr {
-	if a.Key == slog.TimeKey {
+	if a.Key == slog.TimeKey || a.Key == "elapsed" || a.Key == "host" {
 		return slog.Attr{}
 	}
 	return a
