@@ -153,6 +153,7 @@ func TestOneTransportServesManyGoroutines(t *testing.T) {
 			reply([]int{503, 429, 200}[arrivals.add(string(body))-1], string(body))(w, r)
 		})
 		s.transport.Policy.AttemptTimeout = time.Minute
+		s.transport.Policy.Attempts = 1000 // since held retries are used up
 		var wg sync.WaitGroup
 		for i := range 16 * runtime.GOMAXPROCS(0) {
 			wg.Go(func() {
