@@ -46,20 +46,15 @@ func (p *Policy) validate() *fieldError {
 // startsDirectly reports whether p is valid, and has nothing that its first attempt
 // needs the loop for. It knows the usual policies without validate, which is slower.
 func (p *Policy) startsDirectly() bool {
-	if p.AttemptTimeout != 0 || p.MaxElapsed != 0 || p.Limiter != nil {
-		return false
-	}
-	if p.Logger != nil || p.OnRetry != nil || p.OnDone != nil {
+	// With |, two durations take one test.
+	if p.AttemptTimeout|p.MaxElapsed != 0 || p.Limiter != nil || p.Logger != nil || p.OnRetry != nil || p.OnDone != nil {
 		return false
 	}
 	if p.Attempts >= 0 && p.MaxRetryAfter >= 0 && len(p.Rules) == 0 && p.Budget.valid() {
-		if p.Backoff == nil {
-			return true
-		}
 		if b, ok := p.Backoff.(Exponential); ok {
-			return b.Base >= 0 && b.Max >= 0 && validFactor(b.Factor) && b.Jitter.valid()
+			return b.Base|b.Max >= 0 && validFactor(b.Factor) && b.Jitter.valid()
 		}
-		if b, ok := p.Backoff.(Constant); ok {
+		if b, ok := p.Backoff.(Constant); ok || p.Backoff == nil {
 			return b >= 0
 		}
 	}
