@@ -15,12 +15,10 @@ help: ## List the targets
 
 # A first run is mostly compiling. So SQLite's C is not optimised, the compiler
 # collects less garbage and writes no debug information, vetting is left to lint,
-# and the rest is built while the tests that start first wait for their servers.
-FIRST_IN_dev := ./sqltest ./streams ./services
-go_test = -race -vet=off -gcflags=all=-dwarf=false $(if $(LONG),-tags long) $(TESTFLAGS)
+# and one module is built while another's tests wait for their servers.
 test: ## Test every module with the race detector; LONG=1 adds the load tests and the slow builds
-	printf '%s\n' $(foreach m,$(MODULES),"$(m) $(go_test) $(FIRST_IN_$(m)) ./...") | \
-		CGO_CFLAGS=-O0 GOGC=400 xargs -L 1 -P $(JOBS) go test -C
+	printf '%s\n' $(MODULES) | CGO_CFLAGS=-O0 GOGC=400 xargs -P $(JOBS) -I % \
+		go test -C % -race -vet=off -gcflags=all=-dwarf=false $(if $(LONG),-tags long) $(TESTFLAGS) ./...
 
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
