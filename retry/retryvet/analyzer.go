@@ -35,6 +35,7 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/tools/go/analysis"
 )
@@ -59,7 +60,7 @@ func isOurs(pkg *types.Package) bool {
 }
 
 func run(pass *analysis.Pass) (any, error) {
-	c := &checker{Info: pass.TypesInfo, pass: pass, reported: map[finding]bool{}}
+	c := newChecker(pass)
 	usesUs := slices.ContainsFunc(pass.Pkg.Imports(), isOurs)
 	for _, file := range pass.Files {
 		if usesUs {
@@ -77,17 +78,21 @@ func (c *checker) checkCalls(file *ast.File) {
 	ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
 		c.checkUnit(n, stack)
 		if call, ok := n.(*ast.CallExpr); ok {
-			c.checkShared(call)
-			c.checkCompare(call, stack)
+			c.checkSharedOptions(call)
 			if r := c.retriedBy(call, stack[1]); r != nil {
-				r.check()
+				r.check(stack)
 			}
 		}
 		return true
 	})
 }
 
-func (r *retried) check() {
+func (r *retried) check(stack []ast.Node) {
+	r.checkShared()
+	r.checkCompare(stack)
+	if r.fn == nil {
+		return
+	}
 	r.checkContext()
 	r.checkLifetime()
 	if r.runsAgain() {
@@ -111,6 +116,19 @@ type checker struct {
 	*types.Info
 	pass     *analysis.Pass
 	reported map[finding]bool // one literal may be given to several calls
+
+	// Each of these walks the whole package, once.
+	index            func() variableIndex
+	markedPermanent  func() map[string]bool
+	readsForeignMark func() bool
+}
+
+func newChecker(pass *analysis.Pass) *checker {
+	c := &checker{Info: pass.TypesInfo, pass: pass, reported: map[finding]bool{}}
+	c.index = sync.OnceValue(c.indexVariables)
+	c.markedPermanent = sync.OnceValue(c.findMarkedPermanent)
+	c.readsForeignMark = sync.OnceValue(c.findForeignMarkReader)
+	return c
 }
 
 type finding struct {

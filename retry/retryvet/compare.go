@@ -14,29 +14,26 @@ var theseDoNotUnwrap = map[string]string{
 }
 
 // checkCompare finds a test of a call's error that fails once the call has given up.
-func (c *checker) checkCompare(call *ast.CallExpr, stack []ast.Node) {
-	shape, ok := shapes[c.calleeName(call)]
-	assignment, isAssigned := stack[len(stack)-1].(*ast.AssignStmt)
-	if !ok || !isAssigned || len(assignment.Rhs) != 1 || shape.fn >= len(call.Args) {
+func (r *retried) checkCompare(stack []ast.Node) {
+	assignment, ok := stack[len(stack)-1].(*ast.AssignStmt)
+	if !ok || len(assignment.Rhs) != 1 {
 		return
 	}
-	err := c.variable(assignment.Lhs[len(assignment.Lhs)-1])
+	err := r.variable(assignment.Lhs[len(assignment.Lhs)-1])
 	if err == nil || !isError(err.Type()) {
 		return
 	}
-	r := &retried{checker: c, kind: shape.kind, call: call, decl: stack[1]}
-	r.fn, _ = r.valueOf(call.Args[shape.fn]).(*ast.FuncLit)
 	for n := range ast.Preorder(stack[len(stack)-2]) {
 		if n.Pos() < assignment.End() {
 			continue
 		}
 		for target := range assignments(n) {
-			if c.variable(target) == err {
+			if r.variable(target) == err {
 				return
 			}
 		}
-		if targets, remedy := c.testOf(err, n); slices.ContainsFunc(targets, r.mayWrap) {
-			c.report(n, "compare", nil, "giving up wraps the error, so this test of %s then fails: use %s", err.Name(), remedy)
+		if targets, remedy := r.testOf(err, n); slices.ContainsFunc(targets, r.mayWrap) {
+			r.report(n, "compare", nil, "giving up wraps the error, so this test of %s then fails: use %s", err.Name(), remedy)
 		}
 	}
 }
@@ -82,7 +79,7 @@ func casesOf(body *ast.BlockStmt) (cases []ast.Expr) {
 }
 
 // mayWrap is false where target is likely to be an error that is not retried, which
-// comes back as it is. r.fn may be nil.
+// comes back as it is.
 func (r *retried) mayWrap(target ast.Expr) bool {
 	name := strings.TrimPrefix(types.ExprString(target), "*")
 	names := func(root ast.Node) bool {
@@ -97,7 +94,7 @@ func (r *retried) mayWrap(target ast.Expr) bool {
 		return false
 	case v != nil && (isOurs(v.Pkg()) || v.Pkg().Path() == "context"):
 		return v.Pkg().Path() != sqlPath
-	case r.fn != nil && names(r.fn) && r.mayStopItself(), r.marksPermanent(names):
+	case r.fn != nil && names(r.fn) && r.mayStopItself(), r.markedPermanent()[name]:
 		return false
 	}
 	var chosen ast.Expr
@@ -117,12 +114,21 @@ func (r *retried) mayStopItself() bool {
 	})
 }
 
-// marksPermanent reports whether the package gives retry.Permanent an argument that matches.
-func (r *retried) marksPermanent(matches func(ast.Node) bool) bool {
-	return slices.ContainsFunc(r.pass.Files, func(file *ast.File) bool {
-		return contains(file, func(n ast.Node) bool {
+// findMarkedPermanent returns the text of every expression in an argument of retry.Permanent.
+func (c *checker) findMarkedPermanent() map[string]bool {
+	marked := map[string]bool{}
+	for _, file := range c.pass.Files {
+		for n := range ast.Preorder(file) {
 			call, ok := n.(*ast.CallExpr)
-			return ok && r.calleeName(call) == retryPath+".Permanent" && matches(call)
-		})
-	})
+			if !ok || c.calleeName(call) != retryPath+".Permanent" {
+				continue
+			}
+			for part := range ast.Preorder(call) {
+				if expr, ok := part.(ast.Expr); ok {
+					marked[types.ExprString(expr)] = true
+				}
+			}
+		}
+	}
+	return marked
 }

@@ -9,7 +9,7 @@ import (
 var (
 	foreignMark = regexp.MustCompile(`^(github\.com/|gopkg\.in/)` +
 		`(cenkalti/backoff([/.]v\d+)?\.Permanent(Error)?|avast/retry-go(/v\d+)?\.Unrecoverable)$`)
-	readsForeignMark = regexp.MustCompile(`^(PermanentError|IsRecoverable)$`)
+	foreignMarkReader = regexp.MustCompile(`^(PermanentError|IsRecoverable)$`)
 )
 
 // checkForeign finds another library's way of saying "do not retry", which means nothing to us.
@@ -19,7 +19,7 @@ func (r *retried) checkForeign() {
 		if !ok || len(ret.Results) == 0 || r.votesToStop(ret) {
 			continue
 		}
-		if mark := r.foreignMarkIn(ret.Results[len(ret.Results)-1]); mark != nil && !r.policyMayReadIt() {
+		if mark := r.foreignMarkIn(ret.Results[len(ret.Results)-1]); mark != nil && !r.readsForeignMark() {
 			r.report(mark, "foreign", nil, "%s is another library's mark, so this error is retried: use retry.Permanent",
 				types.ExprString(mark))
 		}
@@ -49,11 +49,11 @@ func (r *retried) foreignMarkIn(err ast.Expr) ast.Expr {
 	return nil
 }
 
-// policyMayReadIt reports whether the package looks for such marks anywhere, as an If might.
-func (r *retried) policyMayReadIt() (reads bool) {
-	for _, file := range r.pass.Files {
+// findForeignMarkReader reports whether the package looks for such marks anywhere, as an If might.
+func (c *checker) findForeignMarkReader() (reads bool) {
+	for _, file := range c.pass.Files {
 		ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
-			if sel, ok := n.(*ast.SelectorExpr); ok && readsForeignMark.MatchString(sel.Sel.Name) {
+			if sel, ok := n.(*ast.SelectorExpr); ok && foreignMarkReader.MatchString(sel.Sel.Name) {
 				_, isMade := stack[len(stack)-1].(*ast.CompositeLit)
 				reads = reads || !isMade
 			}

@@ -143,7 +143,7 @@ func (e *explorer) assumeUndecided(condition ast.Expr, truth bool, p path) []pat
 
 func (e *explorer) isSetByLoop(n ast.Node) bool {
 	id, ok := n.(*ast.Ident)
-	return ok && e.assigned[e.variable(id)]
+	return ok && e.assigns(e.stmt, e.variable(id))
 }
 
 // errorTestedBy returns the attempt's error that a condition asks about, or nil, and the

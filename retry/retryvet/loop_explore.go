@@ -15,7 +15,7 @@ import (
 // An explorer walks the control-flow graph of a loop's function.
 type explorer struct {
 	*loop
-	assigned  map[*types.Var]bool   // by the loop
+	ownLimit  *comparison           // may be nil
 	variables []*types.Var          // those that paths know of
 	parents   map[ast.Node]ast.Stmt // the switch of a case's expression, or the select of a clause or its operation
 	attempts  map[types.Object]bool // what the loop calls to make an attempt
@@ -69,12 +69,7 @@ func (e *explorer) prepare() bool {
 			}
 		}
 	}
-	e.assigned = map[*types.Var]bool{}
-	for n := range ast.Preorder(e.stmt) {
-		for target := range assignments(n) {
-			e.assigned[e.variable(target)] = e.variable(target) != nil
-		}
-	}
+	e.ownLimit = e.findOwnLimit()
 	e.findVariables()
 	return len(e.variables) <= mostVariables
 }

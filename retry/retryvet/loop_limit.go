@@ -90,7 +90,7 @@ func (e *explorer) assumeLimit(condition ast.Expr, truth bool, p path) (paths []
 		}
 		return []path{p}, true
 	}
-	if own, ok := e.ownLimit(); ok && e.sameComparison(c, own) && !holds(e.body, condition.Pos()) {
+	if e.isOwnLimit(c) && !holds(e.body, condition.Pos()) {
 		return e.assumeMoreTurns(!reached, p), true
 	}
 	if is, known := e.onLastTurn(c); known && p.has(lastTurn) {
@@ -110,8 +110,8 @@ func (e *explorer) assumeLimit(condition ast.Expr, truth bool, p path) (paths []
 
 var orEqual = map[token.Token]token.Token{token.GTR: token.GEQ, token.LSS: token.LEQ}
 
-func (e *explorer) sameComparison(a, b comparison) bool {
-	return a.moving == b.moving && a.limit == b.limit
+func (e *explorer) isOwnLimit(c comparison) bool {
+	return e.ownLimit != nil && c.moving == e.ownLimit.moving && c.limit == e.ownLimit.limit
 }
 
 func (e *explorer) mentionsCounter(n ast.Node) bool {
@@ -138,25 +138,34 @@ func (e *explorer) assumeMoreTurns(more bool, p path) []path {
 	return only(p.with(outOfTurns), p.has(lastTurn) && !p.has(underLimit))
 }
 
-// ownLimit returns the comparison that bounds a loop whose counter goes up by one, and
-// only at the end of a turn.
-func (e *explorer) ownLimit() (comparison, bool) {
+// findOwnLimit returns the comparison that bounds a loop whose counter goes up by one, and
+// only at the end of a turn. It returns nil for any other loop.
+func (e *explorer) findOwnLimit() *comparison {
 	if over, ok := e.stmt.(*ast.RangeStmt); ok {
-		return comparison{over.Key, over.X, token.LSS}, over.Key != nil && isInteger(e.TypeOf(over.X))
+		if over.Key == nil || !isInteger(e.TypeOf(over.X)) {
+			return nil
+		}
+		return &comparison{over.Key, over.X, token.LSS}
 	}
 	stmt := e.stmt.(*ast.ForStmt)
 	post, ok := stmt.Post.(*ast.IncDecStmt)
 	if !ok || post.Tok != token.INC || stmt.Cond == nil || e.assigns(e.body, e.variable(post.X)) {
-		return comparison{}, false
+		return nil
 	}
 	c, _ := e.asComparison(ast.Unparen(stmt.Cond))
-	return c, c.moving != nil && e.same(c.moving, post.X) && (c.op == token.LSS || c.op == token.LEQ)
+	if e.variable(c.moving) == nil || !e.same(c.moving, post.X) {
+		return nil
+	}
+	if c.op != token.LSS && c.op != token.LEQ {
+		return nil
+	}
+	return &c
 }
 
 // onLastTurn returns the value of c in the last turn that the loop's own limit allows.
 func (e *explorer) onLastTurn(c comparison) (is, known bool) {
-	own, ok := e.ownLimit()
-	if !ok {
+	own := e.ownLimit
+	if own == nil {
 		return false, false
 	}
 	lastBase, last := e.linear(own.limit)

@@ -36,43 +36,7 @@ func containsOutsideFuncs(root ast.Node, found func(ast.Node) bool) bool {
 	return false
 }
 
-// variable returns the variable that expr names, or nil.
-func (c *checker) variable(expr ast.Expr) *types.Var {
-	id, ok := ast.Unparen(expr).(*ast.Ident)
-	if !ok {
-		return nil
-	}
-	v, _ := c.ObjectOf(id).(*types.Var)
-	return v
-}
-
 func (c *checker) callee(call *ast.CallExpr) types.Object { return typeutil.Callee(c.Info, call) }
-
-func (c *checker) assigns(root ast.Node, v *types.Var) bool {
-	return contains(root, func(n ast.Node) bool {
-		for target := range assignments(n) {
-			if c.variable(target) == v {
-				return true
-			}
-		}
-		return false
-	})
-}
-
-// givenTo returns all that a declaration gives to v. For one of several results, that is the call.
-func (c *checker) givenTo(decl ast.Node, v *types.Var) (values []ast.Expr) {
-	for n := range ast.Preorder(decl) {
-		for target, value := range assignments(n) {
-			if assignment, ok := n.(*ast.AssignStmt); ok && value == nil {
-				value = assignment.Rhs[0]
-			}
-			if value != nil && v != nil && c.variable(target) == v {
-				values = append(values, value)
-			}
-		}
-	}
-	return values
-}
 
 func isError(t types.Type) bool {
 	return t != nil && types.Identical(t, types.Universe.Lookup("error").Type())

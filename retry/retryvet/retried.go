@@ -2,7 +2,6 @@ package retryvet
 
 import (
 	"go/ast"
-	"go/token"
 	"go/types"
 	"regexp"
 )
@@ -40,28 +39,27 @@ var shapes = map[string]shape{
 	sqlPath + ".Run":         {transaction, 3},
 }
 
-// A retried is a function literal, and the call that retries it.
+// A retried is a call of ours, and the function that it retries.
 type retried struct {
 	*checker
 	kind kind
 	call *ast.CallExpr
-	fn   *ast.FuncLit
+	fn   *ast.FuncLit     // nil unless it is a literal
 	sig  *types.Signature // fn's
 	decl ast.Node         // the top-level declaration that holds both
 }
 
-// retriedBy returns nil unless call is one of ours, with a literal.
+// retriedBy returns nil unless call is one of ours.
 func (c *checker) retriedBy(call *ast.CallExpr, decl ast.Node) *retried {
 	shape, ok := shapes[c.calleeName(call)]
 	if !ok || shape.fn >= len(call.Args) {
 		return nil
 	}
 	r := &retried{checker: c, kind: shape.kind, call: call, decl: decl}
-	r.fn, ok = r.valueOf(call.Args[shape.fn]).(*ast.FuncLit)
-	if !ok {
-		return nil
+	if fn, ok := c.valueOf(call.Args[shape.fn]).(*ast.FuncLit); ok {
+		r.fn = fn
+		r.sig = c.TypeOf(fn).(*types.Signature)
 	}
-	r.sig = c.TypeOf(r.fn).(*types.Signature)
 	return r
 }
 
@@ -71,51 +69,6 @@ func (r *retried) runsAgain() bool {
 	policy, ok := r.valueOf(r.call.Args[1]).(*ast.CompositeLit)
 	mayBeHedged := r.kind == hedged && !r.Types[r.call.Args[2]].IsNil()
 	return !ok || mayBeHedged || !r.isOne(fieldOf(policy, "Attempts"))
-}
-
-// maxSteps bounds a search through variables, which may be given each other's values.
-const maxSteps = 10
-
-// valueOf looks through conversions, and through local variables that are given
-// a value just once.
-func (r *retried) valueOf(e ast.Expr) ast.Expr {
-	for range maxSteps {
-		e = ast.Unparen(e)
-		if call, ok := e.(*ast.CallExpr); ok && r.Types[call.Fun].IsType() {
-			e = call.Args[0]
-			continue
-		}
-		id, ok := e.(*ast.Ident)
-		if !ok {
-			break
-		}
-		values := r.valuesOf(id)
-		if len(values) != 1 || values[0] == nil {
-			break
-		}
-		e = values[0]
-	}
-	return e
-}
-
-// valuesOf returns all that a local variable is given, with nil for a value that
-// is no expression of its own.
-func (r *retried) valuesOf(id *ast.Ident) (values []ast.Expr) {
-	v, ok := r.Uses[id].(*types.Var)
-	if !ok || v.Kind() != types.LocalVar {
-		return nil
-	}
-	for n := range ast.Preorder(r.decl) {
-		for target, value := range assignments(n) {
-			if id, ok := target.(*ast.Ident); ok && r.ObjectOf(id) == v {
-				values = append(values, value)
-			}
-		}
-		if addr, ok := n.(*ast.UnaryExpr); ok && addr.Op == token.AND && r.same(addr.X, id) {
-			values = append(values, nil)
-		}
-	}
-	return values
 }
 
 // outer reports whether e is, or is part of, a variable that outlives a run of fn.

@@ -7,15 +7,17 @@ import (
 )
 
 // checkShared finds a Budget or a Hedge that only one call can ever use.
-func (c *checker) checkShared(call *ast.CallExpr) {
-	if shape, ok := shapes[c.calleeName(call)]; ok && shape.fn < len(call.Args) {
-		if shape.kind != batched && shape.kind != resumed { // these may live long enough to need a budget of their own
-			c.checkBudget(call.Args[1])
-		}
-		if shape.kind == hedged {
-			c.checkHedge(call.Args[2])
-		}
+func (r *retried) checkShared() {
+	if r.kind != batched && r.kind != resumed { // these may live long enough to need a budget of their own
+		r.checkBudget(r.call.Args[1])
 	}
+	if r.kind == hedged {
+		r.checkHedge(r.call.Args[2])
+	}
+}
+
+// checkSharedOptions is checkShared for the options of a gRPC call.
+func (c *checker) checkSharedOptions(call *ast.CallExpr) {
 	if !c.isUnaryRPC(call) {
 		return
 	}
