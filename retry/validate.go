@@ -46,17 +46,21 @@ func (p *Policy) validate() *fieldError {
 // startsDirectly reports whether p is valid, and has nothing that its first attempt
 // needs the loop for. It knows the usual policies without validate, which is slower.
 func (p *Policy) startsDirectly() bool {
-	// With |, two durations take one test.
-	if p.AttemptTimeout|p.MaxElapsed != 0 || p.Limiter != nil || p.Logger != nil || p.OnRetry != nil || p.OnDone != nil {
+	switch {
+	case p.AttemptTimeout != 0, p.MaxElapsed != 0, p.Limiter != nil, p.Logger != nil, p.OnRetry != nil, p.OnDone != nil:
 		return false
+	case p.Attempts < 0, p.MaxRetryAfter < 0, p.Budget != nil && !p.Budget.valid():
+		return false
+	case len(p.Rules) > 0:
+		return p.validate() == nil
 	}
-	if p.Attempts >= 0 && p.MaxRetryAfter >= 0 && len(p.Rules) == 0 && p.Budget.valid() {
-		if b, ok := p.Backoff.(Exponential); ok {
-			return b.Base|b.Max >= 0 && validFactor(b.Factor) && b.Jitter.valid()
-		}
-		if b, ok := p.Backoff.(Constant); ok || p.Backoff == nil {
-			return b >= 0
-		}
+	switch b := p.Backoff.(type) {
+	case Exponential:
+		return b.Base >= 0 && b.Max >= 0 && validFactor(b.Factor) && b.Jitter.valid()
+	case nil:
+		return true
+	case Constant:
+		return b >= 0
 	}
 	return p.validate() == nil
 }
