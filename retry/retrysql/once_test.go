@@ -114,3 +114,56 @@ func TestCreateAndPurgeRetryALostCommit(t *testing.T) {
 		testutil.OK(t, err)
 	})
 }
+
+func TestAFreeKeySettlesOnlyTheCommitThatWasRefused(t *testing.T) {
+	const refused stateError = "P0001"
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{If: retry.Is(refused)}
+		l := ledgerOn(forgetful(testutil.Fails(refused, driver.ErrBadConn)))
+		_, err := retrysql.Once(t.Context(), p, l, aKey, inMemoryTx(testutil.Fails(nil, nil, errOther)))
+		testutil.Matches(t, err, errOther, retry.ErrOutcomeUnknown)
+	})
+}
+
+func TestAKeyThatWasCommittedWithoutAResultSaysSo(t *testing.T) {
+	l := ledgerOn(inMemory()) // which rolls nothing back
+	fn := testutil.Fails(errOther)
+	_, _ = retrysql.Once(t.Context(), retry.Policy{}, l, aKey, inMemoryTx(fn))
+	_, err := retrysql.Once(t.Context(), retry.Policy{}, l, aKey, inMemoryTx(fn))
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+	testutil.Says(t, err, "without a result")
+	testutil.Equal(t, "calls", fn.Calls(), 1)
+}
+
+func TestOnlyACommitThatWaitsForStandbysIsInDoubtAfterACancel(t *testing.T) {
+	for name, tc := range map[string]struct {
+		hasStandbys bool
+		fnErr       error
+		want        error
+		inDoubt     bool
+	}{
+		"a commit with standbys":   {hasStandbys: true, want: context.Canceled, inDoubt: true},
+		"a rollback with standbys": {hasStandbys: true, fnErr: errOther, want: errOther},
+		"a commit without":         {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			tx := func(_ context.Context, body func(memoryTx) error) error {
+				defer cancel()
+				return body(memoryTx{})
+			}
+			answers := []bool{tc.hasStandbys, true} // of the claim, and of the store
+			l := retrysql.NewLedger(retrysql.Postgres, time.Hour, tx, func(memoryTx, context.Context, string, ...any) scanFunc {
+				return func(dest ...any) error {
+					*dest[0].(*bool) = answers[0]
+					answers = answers[1:]
+					return nil
+				}
+			})
+			_, err := retrysql.Once(ctx, retry.Policy{}, l, aKey, inMemoryTx(testutil.Fails(tc.fnErr)))
+			if !errors.Is(err, tc.want) || errors.Is(err, retry.ErrOutcomeUnknown) != tc.inDoubt {
+				t.Errorf("got %v, want %v, with an unknown outcome: %t", err, tc.want, tc.inDoubt)
+			}
+		})
+	}
+}
