@@ -13,12 +13,19 @@ each = @failed=; for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)) || fail
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
-# A first run is mostly compiling. So SQLite's C is not optimised, the compiler
-# collects less garbage and writes no debug information, vetting is left to lint,
-# and one module is built while another's tests wait for their servers.
+# A first run is mostly compiling. So the compiler collects less garbage and writes no
+# debug information, and vetting is left to lint. SQLite itself, in C or translated
+# from it, is neither optimised much nor checked for races; its drivers are.
+TEST_ENV := GOGC=400 CGO_CFLAGS=-O0
+TEST_BUILD := -race -gcflags=all=-dwarf=false \
+	$(foreach p,modernc.org/sqlite/lib modernc.org/libc/...,'-gcflags=$(p)=-dwarf=false -race=false -l')
+
+# What every module needs is built first, or two of them would each build it. Then
+# one module is built while another's tests wait for their servers.
 test: ## Test every module with the race detector; LONG=1 adds the load tests and the slow builds
-	printf '%s\n' $(MODULES) | CGO_CFLAGS=-O0 GOGC=400 xargs -P $(JOBS) -I % \
-		go test -C % -race -vet=off -gcflags=all=-dwarf=false $(if $(LONG),-tags long) $(TESTFLAGS) ./...
+	$(TEST_ENV) go build $(TEST_BUILD) ./retry/... ./internal/...
+	printf '%s\n' $(MODULES) | $(TEST_ENV) xargs -P $(JOBS) -I % \
+		go test -C % $(TEST_BUILD) -vet=off $(if $(LONG),-tags long) $(TESTFLAGS) ./...
 
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
