@@ -19,13 +19,15 @@ help: ## List the targets
 TEST_ENV := GOGC=400 CGO_CFLAGS=-O0
 TEST_BUILD := -race -gcflags=all=-dwarf=false \
 	$(foreach p,modernc.org/sqlite/lib modernc.org/libc/...,'-gcflags=$(p)=-dwarf=false -race=false -l')
+TEST_RUN = $(TEST_BUILD) -vet=off $(if $(LONG),-tags long) $(TESTFLAGS)
+FIRST_IN_dev := ./sqltest
 
-# What every module needs is built first, or two of them would each build it. Then
-# one module is built while another's tests wait for their servers.
+# What every module needs is built first, or two of them would each build it. The
+# database tests, which wait the longest, then run while the rest is built.
 test: ## Test every module with the race detector; LONG=1 adds the load tests and the slow builds
 	$(TEST_ENV) go build $(TEST_BUILD) ./retry/... ./internal/...
-	printf '%s\n' $(MODULES) | $(TEST_ENV) xargs -P $(JOBS) -I % \
-		go test -C % $(TEST_BUILD) -vet=off $(if $(LONG),-tags long) $(TESTFLAGS) ./...
+	@printf '%s\n' $(foreach m,$(MODULES),"$(m) $(TEST_RUN) $(FIRST_IN_$(m)) ./...") | \
+		$(TEST_ENV) xargs -L 1 -P $(JOBS) go test -C
 
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
