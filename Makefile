@@ -13,21 +13,25 @@ each = @failed=; for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)) || fail
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
-# A first run is mostly compiling. So the compiler collects less garbage and writes no
-# debug information, and vetting is left to lint. SQLite itself, in C or translated
-# from it, is neither optimised much nor checked for races; its drivers are.
+# A first run is mostly compiling. So the compiler collects less garbage, writes no debug
+# information, and inlines only where allocations are counted. Vetting is left to lint.
+# SQLite itself, in C or translated from it, is not checked for races; its drivers are.
 TEST_ENV := GOGC=400 CGO_CFLAGS=-O0
-TEST_BUILD := -race -gcflags=all=-dwarf=false \
-	$(foreach p,modernc.org/sqlite/lib modernc.org/libc/...,'-gcflags=$(p)=-dwarf=false -race=false -l')
-TEST_RUN = $(TEST_BUILD) -vet=off $(if $(LONG),-tags long) $(TESTFLAGS)
+ROOT := github.com/retrykit/retrykit
+INLINED := std $(ROOT)/retry/... $(ROOT)/internal/...
+SQLITE := modernc.org/sqlite/lib modernc.org/libc/...
+TEST_BUILD := -race '-gcflags=all=-dwarf=false -l' $(INLINED:%=-gcflags=%=-dwarf=false) \
+	$(foreach p,$(SQLITE),'-gcflags=$(p)=-dwarf=false -l -race=false')
 FIRST_IN_dev := ./sqltest
 
 # What every module needs is built first, or two of them would each build it. The
 # database tests, which wait the longest, then run while the rest is built.
 test: ## Test every module with the race detector; LONG=1 adds the load tests and the slow builds
-	$(TEST_ENV) go build $(TEST_BUILD) ./retry/... ./internal/...
-	@printf '%s\n' $(foreach m,$(MODULES),"$(m) $(TEST_RUN) $(FIRST_IN_$(m)) ./...") | \
-		$(TEST_ENV) xargs -L 1 -P $(JOBS) go test -C
+	@$(TEST_ENV) go build $(TEST_BUILD) ./retry/... ./internal/...
+	@$(MAKE) --no-print-directory --keep-going --jobs=$(JOBS) $(MODULES:%=test-in/%)
+
+test-in/%:
+	@$(TEST_ENV) go test -C $* $(TEST_BUILD) -vet=off $(if $(LONG),-tags long) $(TESTFLAGS) $(FIRST_IN_$*) ./...
 
 lint: ## Run gofmt, go build, go vet, retryvet and golangci-lint on every module
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }

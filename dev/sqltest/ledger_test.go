@@ -69,10 +69,11 @@ func badResults(t *testing.T, e *env) {
 	}
 	testutil.Equal(t, "writes", e.number(t, countWrites), 0)
 
+	length := testutil.Many(limit - 2) // and two quotes
 	for range 2 {
-		largest, err := retrysql.Once(t.Context(), eager, l, keyOf("1"), writing(strings.Repeat("x", limit-2)))
+		largest, err := retrysql.Once(t.Context(), eager, l, keyOf("1"), writing(strings.Repeat("x", length)))
 		testutil.OK(t, err)
-		testutil.Equal(t, "length", len(largest), limit-2)
+		testutil.Equal(t, "length", len(largest), length)
 		decoded, err := retrysql.Once(t.Context(), eager, l, keyOf("2"), writing(receipt{ID: 7}))
 		testutil.OK(t, err)
 		testutil.Equal(t, "receipt", fmt.Sprint(decoded.ID, decoded.hidden), "7")

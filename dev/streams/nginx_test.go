@@ -80,7 +80,7 @@ func text(seed byte, n int) []byte {
 
 func TestNginx(t *testing.T) {
 	t.Parallel()
-	n, large, small := startNginx(t), text(1, 8<<20), text(2, 2<<20)
+	n, large, small := startNginx(t), text(1, testutil.Size(4, 8)<<20), text(2, 2<<20)
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, _ = packer.Write(small)
@@ -100,16 +100,19 @@ func TestNginx(t *testing.T) {
 
 	for n.major = 1; n.major <= 2; n.major++ {
 		run := func(name string, test func(*testing.T)) { t.Run(fmt.Sprint("HTTP", n.major, "/", name), test) }
-		run("100 cuts", func(t *testing.T) {
-			whole(t, large, 100, "/large", retry.Policy{}, testutil.RandomPlan(1, 110, 0, 80<<10, testutil.Cut, testutil.Abort)) // some dials go unused
+		run("many cuts", func(t *testing.T) {
+			cuts := testutil.Size(20, 100)
+			plan := testutil.RandomPlan(1, cuts+10, 0, 80<<10, testutil.Cut, testutil.Abort) // some dials go unused
+			whole(t, large, int64(cuts), "/large", retry.Policy{}, plan)
 		})
 		run("silences", func(t *testing.T) {
 			p := retry.Policy{AttemptTimeout: 200 * time.Millisecond, Attempts: 100}
 			whole(t, large, 1, "/large", p, testutil.RandomPlan(2, 3, 50<<10, 1<<20, testutil.Stall))
 		})
 		run("gzip_static", func(t *testing.T) {
-			whole(t, small, 10, "/static/small", retry.Policy{Attempts: 2}, func(i int) (testutil.Fault, int64) {
-				return testutil.Cut, int64(i+1) * 100 << 10
+			cuts := int64(testutil.Size(2, 10))
+			whole(t, small, cuts, "/static/small", retry.Policy{Attempts: 2}, func(i int) (testutil.Fault, int64) {
+				return testutil.Cut, int64(i+1) * (1000 << 10) / cuts
 			})
 		})
 		run("gzip on", func(t *testing.T) {
