@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -188,5 +190,69 @@ func TestTimeoutsOnAHealthyHTTP2ConnectionCauseFewDials(t *testing.T) {
 	t.Logf("%d connections", s.conns.Load())
 	if conns := s.conns.Load(); conns >= 20 {
 		t.Errorf("%d connections for 150 retries", conns)
+	}
+}
+
+// A steppedBase's first send times out. Each other one does to its trace what the test tells it.
+type steppedBase struct {
+	sends atomic.Int64
+	steps chan func(*httptrace.ClientTrace) // nil ends a send
+}
+
+func (b *steppedBase) RoundTrip(req *http.Request) (*http.Response, error) {
+	if b.sends.Add(1) == 1 {
+		return nil, os.ErrDeadlineExceeded
+	}
+	for step := <-b.steps; step != nil; step = <-b.steps {
+		step(httptrace.ContextClientTrace(req.Context()))
+	}
+	return nil, io.ErrUnexpectedEOF
+}
+
+func TestWhenTheSendsBehindOneThatRetiresAConnectionGo(t *testing.T) {
+	s := protocol(2).serve(t, ok)
+	var http2 httptrace.GotConnInfo
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { http2 = got }})
+	s.expect(t, s.get(t).WithContext(ctx), isOK, 1)
+
+	type step = func(*httptrace.ClientTrace)
+	var (
+		getsHTTP2 step = func(trace *httptrace.ClientTrace) { trace.GotConn(http2) }
+		getsHTTP1 step = func(trace *httptrace.ClientTrace) { trace.GotConn(httptrace.GotConnInfo{}) }
+		writes    step = func(trace *httptrace.ClientTrace) { trace.WroteHeaders() }
+		ends      step
+	)
+	const behind = 8
+	for name, tc := range map[string]struct {
+		scheme string
+		steps  []step // of the send that retires and, once that has ended, of the one that dials
+		wait   time.Duration
+		gone   int64
+	}{
+		"none, until it has":                {"https", []step{getsHTTP2}, 49 * time.Millisecond, 0},
+		"then one, for as long as it dials": {"https", []step{getsHTTP2, writes, ends}, time.Hour, 1},
+		"all, when that has a connection":   {"https", []step{getsHTTP2, writes, ends, getsHTTP2}, 0, behind},
+		"all, when that has failed":         {"https", []step{getsHTTP2, writes, ends, ends}, 0, behind},
+		"all, if it fails":                  {"https", []step{ends}, 0, behind},
+		"all, if it is slow":                {"https", nil, 50 * time.Millisecond, behind},
+		"all, over HTTP/1":                  {"https", []step{getsHTTP1}, 0, behind},
+		"all, without TLS":                  {"http", nil, 0, behind},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			base := &steppedBase{steps: make(chan step)}
+			defer close(base.steps)
+			transport := &retryhttp.Transport{Base: base, Policy: retry.Policy{Attempts: 1}}
+			for range 2 + behind {
+				go func() { _, _ = fetch(transport, request(t, http.MethodGet, tc.scheme+"://host.invalid", nil)) }()
+				synctest.Wait()
+			}
+			for _, step := range tc.steps {
+				base.steps <- step
+				synctest.Wait()
+			}
+			time.Sleep(tc.wait)
+			synctest.Wait()
+			testutil.Equal(t, name, base.sends.Load()-2, tc.gone)
+		})
 	}
 }
