@@ -3,6 +3,7 @@ package retry_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrykit/retrykit/internal/testutil"
@@ -103,4 +104,13 @@ func TestACallThatHasGivenUpTakesNoTurn(t *testing.T) {
 	p := retry.Policy{Attempts: 2, Backoff: noWait, Limiter: limiterFunc(func(context.Context) error { turns++; return nil })}
 	testutil.Matches(t, retry.Run(t.Context(), p, testutil.Fails(errA, errA).Run), retry.ErrMaxAttempts)
 	testutil.Equal(t, "turns", turns, 2)
+}
+
+func TestALimitersErrorIsTheReasonEvenAfterMaxElapsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turns := testutil.Fails(nil, errB)
+		turns.Takes = time.Minute
+		p := retry.Policy{Limiter: limiterFunc(turns.Run), MaxElapsed: 90 * sec, Backoff: noWait}
+		testutil.Matches(t, retry.Run(t.Context(), p, testutil.Always(errA).Run), errA, errB)
+	})
 }

@@ -74,6 +74,7 @@ func TestPostgreSQL(t *testing.T) {
 		{"other keys do not conflict under SERIALIZABLE", otherKeysDoNotConflict},
 		{"a key that is purged between its claim and its read", purgedBeforeTheRead},
 		{"a transaction that fn ends loses its claim", rollbackInsideFn},
+		{"a COMMIT inside fn leaves a key with no result", commitInsideFn},
 		{"the statements of a new key and of a replay", statementCounts},
 		{"a deadlock in an inner loop starts a new transaction", deadlockInAnInnerLoop},
 		{"so does a serialization failure", serializationFailureInAnInnerLoop},

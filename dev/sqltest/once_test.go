@@ -171,10 +171,13 @@ func purgeExpired(t *testing.T, e *env) {
 	testutil.Equal(t, "results after Purge", results(3), []int{1, 3, 3})
 }
 
-func ddlInsideFn(t *testing.T, e *env) {
+func ddlInsideFn(t *testing.T, e *env)    { committingInsideFn(t, e, "CREATE TABLE child (id INT)") }
+func commitInsideFn(t *testing.T, e *env) { committingInsideFn(t, e, "COMMIT") }
+
+func committingInsideFn(t *testing.T, e *env, statement string) {
 	l := e.created(t)
 	_, err := retrysql.Once(t.Context(), retry.Policy{}, l, keyOf("1"), func(ctx context.Context, s session) (int, error) {
-		testutil.OK(t, s.run(ctx, write, "CREATE TABLE child (id INT)"))
+		testutil.OK(t, s.run(ctx, write, statement))
 		return 0, errAfterTheClaim
 	})
 	testutil.Equal(t, "error", err, errAfterTheClaim)

@@ -203,3 +203,17 @@ func TestARefusedAttemptLeavesNoDoubt(t *testing.T) {
 	err := dialShop(t, addr, retry.Policy{If: retrygrpc.Codes(codes.Aborted)})(t.Context(), "Set")
 	testutil.Misses(t, err, retry.ErrOutcomeUnknown)
 }
+
+func TestAnAttemptThatNeverLeftLeavesNoDoubt(t *testing.T) {
+	addr, _ := serveShop(t, fail(status.Error(codes.NotFound, "no")))
+	unsent := testutil.Fails(errDown)
+	failFirst := func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		if err := unsent.Run(ctx); err != nil {
+			return err
+		}
+		return invoke(ctx, method, req, reply, cc, opts...)
+	}
+	err := dialShop(t, addr, noWait, grpc.WithChainUnaryInterceptor(failFirst))(t.Context(), "Set")
+	testutil.Equal(t, "code", status.Code(err), codes.NotFound)
+	testutil.Misses(t, err, retry.ErrOutcomeUnknown)
+}

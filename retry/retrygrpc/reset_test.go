@@ -1,6 +1,7 @@
 package retrygrpc_test
 
 import (
+	"context"
 	"io"
 	"net"
 	"sync/atomic"
@@ -73,4 +74,15 @@ func TestNoOtherResetIsAnAnswer(t *testing.T) {
 			testutil.Equal(t, "sends after "+code.String(), streams.Load(), 1)
 		}
 	}
+}
+
+func TestARefusedStreamProvesNothingOfAnInnerInterceptorsEarlierRPC(t *testing.T) {
+	addr, streams := turningAway(t, resetWith(http2.ErrCodeRefusedStream))
+	twice := func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		_ = invoke(ctx, method, req, reply, cc, opts...)
+		return invoke(ctx, method, req, reply, cc, opts...)
+	}
+	err := dialShop(t, addr, noWait, grpc.WithChainUnaryInterceptor(twice))(t.Context(), "Pay")
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+	testutil.Equal(t, "streams", streams.Load(), 2)
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/retrykit/retrykit/internal/testutil"
@@ -101,6 +102,21 @@ func TestOnlyAReplyThatIsTooLargeLeavesADoubt(t *testing.T) {
 		if (s.calls() == 1) != tc.ran || errors.Is(err, retry.ErrOutcomeUnknown) != tc.ran {
 			t.Errorf("%s: %d calls, then %v", name, s.calls(), err)
 		}
+	}
+}
+
+func TestWhichResourceExhaustedAfterHeadersIsOfTheReply(t *testing.T) {
+	for message, ofTheReply := range map[string]bool{
+		"grpc: message too large (5000000000 bytes)": true,
+		"grpc: the quota is used up":                 false,
+		"the order is larger than max":               false,
+	} {
+		s := serve(t, func(ctx context.Context) error {
+			_ = grpc.SendHeader(ctx, metadata.Pairs("step", "1"))
+			return status.Error(codes.ResourceExhausted, message)
+		})
+		err := s.dial(t, eager)(t.Context(), retrygrpc.NotIdempotent())
+		testutil.Judges(t, "unknown", retry.Is(retry.ErrOutcomeUnknown), err, ofTheReply)
 	}
 }
 

@@ -243,6 +243,14 @@ func TestAHeldCallWithNoBackoffLastsAndKeepsItsLimits(t *testing.T) {
 	}
 }
 
+func TestAHeldCallSaysWhichLimitEndedIt(t *testing.T) {
+	inOutage(t, retry.Policy{Attempts: 1000, MaxElapsed: time.Second}, func(t *testing.T, o *outage) {
+		err := sending(&http.Client{Transport: o.transport}, func() *http.Request { return o.get(t, "/") })(t.Context())
+		testutil.Equal(t, "reason", testutil.Holds[*retry.Error](t, err).Reason, retry.ErrMaxElapsed)
+		testutil.Says(t, err, "the host is down")
+	})
+}
+
 func TestAHeldCallSendsTheSignalOn(t *testing.T) {
 	inOutage(t, retry.Policy{Attempts: 1000, MaxElapsed: time.Second}, func(t *testing.T, o *outage) {
 		w := httptest.NewRecorder()
@@ -293,6 +301,56 @@ func TestWhatMakesAHostDown(t *testing.T) {
 			testutil.Equal(t, "sends after "+name, sent.of("/last"), map[bool]int{true: 1, false: 4}[tc.down])
 		})
 	}
+}
+
+func TestWhatSaysNothingOfAHost(t *testing.T) {
+	for name, tc := range map[string]struct {
+		method string
+		answer func(cancel func()) (*http.Response, error)
+	}{
+		"a cancel": {http.MethodGet, func(cancel func()) (*http.Response, error) {
+			cancel()
+			return nil, context.Canceled
+		}},
+		"an unknown outcome": {http.MethodPost, func(func()) (*http.Response, error) { return nil, errCut }},
+		"a 503 that neither side wants retried": {http.MethodGet, func(func()) (*http.Response, error) {
+			return &http.Response{StatusCode: 503, Header: http.Header{"X-Should-Retry": {"false"}}}, nil
+		}},
+	} {
+		for failuresBefore, wantSends := range map[int]int{0: 4, 10: 1} {
+			synctest.Test(t, func(t *testing.T) {
+				var sent counter
+				var cancel func()
+				transport := &retryhttp.Transport{Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+					sent.add(req.URL.Path)
+					if req.URL.Path == "/case" {
+						return tc.answer(cancel)
+					}
+					return textResponse(502, ""), nil
+				})}
+				transport.Policy = retry.Policy{If: retryhttp.Status(502), Backoff: retry.Constant(0)}
+				call := func(method, path string, times int) {
+					for range times {
+						ctx, stop := context.WithCancel(t.Context())
+						cancel = stop
+						_, _ = fetch(transport, request(t, method, downURL+path, nil).WithContext(ctx))
+						stop()
+						time.Sleep(time.Second)
+					}
+				}
+				call(http.MethodGet, "/before", failuresBefore)
+				call(tc.method, "/case", 10)
+				call(http.MethodGet, "/last", 1)
+				testutil.Equal(t, fmt.Sprintf("sends after %d failures and %s", failuresBefore, name), sent.of("/last"), wantSends)
+			})
+		}
+	}
+}
+
+func TestTheSignalOnAnAnswerIsIgnored(t *testing.T) {
+	s := protocol(1).serve(t, reply(404, "", signal, "true"), ok)
+	s.transport.Policy.If = retryhttp.Status(404)
+	s.expect(t, s.get(t), isOK, 2)
 }
 
 func TestTheSignalOfOneBadReplicaDoesNotEndACall(t *testing.T) {

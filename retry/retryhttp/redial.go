@@ -30,7 +30,7 @@ func newRedial() *redial {
 
 // retire returns a copy of req that retires its connection, and what to call when its send has ended.
 func (r *redial) retire(req *http.Request) (_ *http.Request, onEnd func()) {
-	if req.URL.Scheme != "https" {
+	if hostOf(req).Scheme != "https" {
 		r.end()
 	}
 	limit := time.AfterFunc(retireTime, r.end)

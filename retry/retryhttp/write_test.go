@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrykit/retrykit/internal/testutil"
@@ -268,4 +270,74 @@ func TestAWriteThatIsMarkedIdempotentKeepsItsDoubt(t *testing.T) {
 	err := retry.Run(t.Context(), threeAtOnce, func(ctx context.Context) error { return retry.Idempotent(post(ctx)) })
 	testutil.Equal(t, "sends", s.requests.Load(), 3)
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+}
+
+func TestAMoveThatFindsNothingMayHaveMovedIt(t *testing.T) {
+	s := protocol(1).serve(t, cut, reply(404, ""))
+	s.transport.Idempotent = func(*http.Request) bool { return true }
+	_, err := fetch(s.transport, request(t, "MOVE", s.URL, nil))
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+}
+
+func TestALoopRepeatsWhatBreaksAfterASafeRequestsRedirect(t *testing.T) {
+	redirect := reply(303, "", "Location", "/receipt")
+	for name, tc := range map[string]struct {
+		fault      http.HandlerFunc
+		newRequest func(*server) *http.Request
+	}{
+		"a GET's body":         {cutInBody, func(s *server) *http.Request { return s.get(t) }},
+		"a keyed POST's reply": {cut, func(s *server) *http.Request { return keyed(s.post(t)) }},
+	} {
+		s := protocol(1).serve(t, redirect, tc.fault, ok)
+		s.base.DisableKeepAlives = true
+		s.transport.Policy.If = retry.Any()
+		send := sending(&http.Client{Transport: s.transport}, func() *http.Request { return tc.newRequest(s) })
+		testutil.Equal(t, "the error after "+name, retry.Run(t.Context(), threeAtOnce, send), nil)
+		testutil.Equal(t, "requests after "+name, s.requests.Load(), 3)
+	}
+}
+
+func TestALoopRepeatsAKeyedPOSTAfterTheClientsTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sends := 0
+		client := &http.Client{Timeout: time.Second, Transport: &retryhttp.Transport{Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			sends++
+			<-req.Context().Done()
+			time.Sleep(time.Millisecond) // so that the client has seen its timer too
+			return nil, req.Context().Err()
+		})}}
+		err := retry.Run(t.Context(), threeAtOnce, sending(client, func() *http.Request { return keyed(request(t, http.MethodPost, fakeURL, nil)) }))
+		testutil.Says(t, err, "Client.Timeout")
+		testutil.Equal(t, "sends", sends, 3)
+	})
+}
+
+func TestAWritesUpgradedConnectionCanStillBeWrittenTo(t *testing.T) {
+	conn, _ := net.Pipe()
+	transport := &retryhttp.Transport{Base: roundTripFunc(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusSwitchingProtocols, Body: conn}, nil
+	})}
+	resp, err := transport.RoundTrip(request(t, http.MethodPost, fakeURL, nil))
+	testutil.OK(t, err)
+	defer resp.Body.Close()
+	if _, ok := resp.Body.(io.Writer); !ok {
+		t.Errorf("the body is a %T", resp.Body)
+	}
+}
+
+func TestASendThatNetHTTPReplayedLeavesADoubtThatOutlastsA429(t *testing.T) {
+	s := protocol(1).serve(t, ok, cut, reply(429, ""), reply(404, ""))
+	s.expect(t, s.get(t), isOK, 1) // net/http replays only on a connection that has been used
+	_, err := fetch(s.transport, keyed(request(t, http.MethodDelete, s.URL, nil)))
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+}
+
+func TestABatchWhoseWritesMayAllHaveBeenAppliedSendsNoMoreInThatRound(t *testing.T) {
+	s := protocol(1).serve(t, reply(504, ""))
+	post := sending(s.Client(), func() *http.Request { return s.post(t) })
+	_, err := retry.InBatches(t.Context(), threeAtOnce, make([]int, 10), 1, func(ctx context.Context, _ []int) ([]retry.Result[int], error) {
+		return []retry.Result[int]{{Err: post(ctx)}}, nil
+	})
+	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
+	testutil.Equal(t, "requests", s.requests.Load(), 3)
 }

@@ -54,6 +54,24 @@ func TestTheConflictOfARacesLoserEndsTheTransaction(t *testing.T) {
 	})
 }
 
+func TestALoserThatIsANilPointerIsNotAskedForItsCode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := testutil.Fails((*deadlock)(nil))
+		slow.Takes = time.Minute
+		transactions, err := transactionsOf(t, func(ctx context.Context) error {
+			_, err := retry.Hedged(ctx, retry.Policy{}, &retry.Hedge{After: time.Second}, func(ctx context.Context, n int) (int, error) {
+				if n == 1 {
+					return slow.Value(ctx)
+				}
+				return 0, nil
+			})
+			return err
+		})
+		testutil.OK(t, err)
+		testutil.Equal(t, "transactions", transactions, 1)
+	})
+}
+
 func TestABatchInABodyMakesNoCallAfterAConflict(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent []int

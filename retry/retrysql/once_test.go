@@ -167,3 +167,19 @@ func TestOnlyACommitThatWaitsForStandbysIsInDoubtAfterACancel(t *testing.T) {
 		})
 	}
 }
+
+func TestTheErrorOfEachOfTheLedgersStatementsIsKept(t *testing.T) {
+	for _, verb := range []string{"INSERT", "SELECT", "UPDATE"} {
+		l := retrysql.NewLedger(retrysql.SQLite, time.Hour, inMemory(), func(tx memoryTx, ctx context.Context, query string, args ...any) scanFunc {
+			if strings.HasPrefix(query, verb) {
+				return func(...any) error { return errOther }
+			}
+			return tx.QueryRowContext(ctx, query, args...)
+		})
+		_, err := retrysql.Once(t.Context(), retry.Policy{}, l, aKey, inMemoryTx(testutil.Fails()))
+		if verb == "SELECT" { // which is a replay's
+			_, err = retrysql.Once(t.Context(), retry.Policy{}, l, aKey, inMemoryTx(nil))
+		}
+		testutil.Equal(t, "the error when "+verb+" fails", err, errOther)
+	}
+}
