@@ -341,3 +341,11 @@ func TestABatchWhoseWritesMayAllHaveBeenAppliedSendsNoMoreInThatRound(t *testing
 	testutil.Matches(t, err, retry.ErrOutcomeUnknown)
 	testutil.Equal(t, "requests", s.requests.Load(), 3)
 }
+
+func TestAWritesSuccessIsNoFailureWhateverIfSays(t *testing.T) {
+	s := protocol(1).serve(t, reply(201, "made"))
+	s.transport.Policy.If = retry.All()
+	rec := testutil.Record(&s.transport.Policy)
+	s.expect(t, keyed(s.post(t)), answer{201, "made"}, 1)
+	testutil.Equal(t, "the error that OnDone gets", rec.Done[0].Err, nil)
+}
