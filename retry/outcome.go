@@ -192,7 +192,7 @@ func (o *outcome) stopAt(harms facts) bool {
 
 // endsTransaction reports whether o is a conflict in the transaction that the call is inside.
 func (c *classifier) endsTransaction(o *outcome) bool {
-	return c.inside != nil && !o.marks.facts.has(isNil) && c.inside.EndedBy(o.err)
+	return c.inside != nil && c.inside.EndedBy(o.err)
 }
 
 // overdue goes by the clock, since a socket can fail a moment before its context does.
