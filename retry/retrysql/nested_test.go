@@ -2,6 +2,7 @@ package retrysql_test
 
 import (
 	"context"
+	"fmt"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -36,40 +37,24 @@ func TestALoopInABodyRetriesAllButAConflict(t *testing.T) {
 	})
 }
 
-func TestTheConflictOfARacesLoserEndsTheTransaction(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		first := testutil.Fails(deadlock{})
-		first.Takes = time.Minute
-		transactions, err := transactionsOf(t, func(ctx context.Context) error {
-			_, err := retry.Hedged(ctx, retry.Policy{}, &retry.Hedge{After: time.Second}, func(ctx context.Context, n int) (int, error) {
-				if n == 1 {
-					return first.Value(ctx)
-				}
-				return 0, nil
+func TestOnlyAConflictOfARacesLoserEndsTheTransaction(t *testing.T) {
+	for losersErr, want := range map[error]int{deadlock{}: 2, errOther: 1, (*deadlock)(nil): 1} {
+		synctest.Test(t, func(t *testing.T) {
+			first := testutil.Fails(losersErr)
+			first.Takes = time.Minute
+			transactions, err := transactionsOf(t, func(ctx context.Context) error {
+				_, err := retry.Hedged(ctx, retry.Policy{}, &retry.Hedge{After: time.Second}, func(ctx context.Context, n int) (int, error) {
+					if n == 1 {
+						return first.Value(ctx)
+					}
+					return 0, nil
+				})
+				return err
 			})
-			return err
+			testutil.OK(t, err)
+			testutil.Equal(t, fmt.Sprintf("transactions after a %T", losersErr), transactions, want)
 		})
-		testutil.OK(t, err)
-		testutil.Equal(t, "transactions", transactions, 2)
-	})
-}
-
-func TestALoserThatIsANilPointerIsNotAskedForItsCode(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		slow := testutil.Fails((*deadlock)(nil))
-		slow.Takes = time.Minute
-		transactions, err := transactionsOf(t, func(ctx context.Context) error {
-			_, err := retry.Hedged(ctx, retry.Policy{}, &retry.Hedge{After: time.Second}, func(ctx context.Context, n int) (int, error) {
-				if n == 1 {
-					return slow.Value(ctx)
-				}
-				return 0, nil
-			})
-			return err
-		})
-		testutil.OK(t, err)
-		testutil.Equal(t, "transactions", transactions, 1)
-	})
+	}
 }
 
 func TestABatchInABodyMakesNoCallAfterAConflict(t *testing.T) {
