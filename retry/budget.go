@@ -28,7 +28,10 @@ type Budget struct {
 	// Burst is the most retries that can be saved up. Zero means 100.
 	Burst int
 
-	drawn   atomic.Bool // saved is not full; lets calls pass a full budget without the lock
+	// full is set by a call that has found the budget valid, and left it full. Later
+	// calls then need neither check it nor take the lock.
+	full atomic.Bool
+
 	mu      sync.Mutex
 	saved   bucket
 	settled time.Time // time's earnings are counted up to here
@@ -36,7 +39,7 @@ type Budget struct {
 
 // credit adds what a call earns that did not give up. b may be nil.
 func (b *Budget) credit() {
-	if b != nil && b.drawn.Load() {
+	if b != nil && !b.full.Load() {
 		b.refill()
 	}
 }
@@ -46,7 +49,7 @@ func (b *Budget) refill() {
 	defer b.mu.Unlock()
 	b.saved.credit(cmp.Or(b.Ratio, 0.1))
 	if b.saved.spent == 0 {
-		b.drawn.Store(false)
+		b.full.Store(true)
 	}
 }
 
@@ -62,7 +65,7 @@ func (b *Budget) take() bool {
 	if !b.saved.take(cmp.Or(b.Burst, 100)) {
 		return false
 	}
-	b.drawn.Store(true)
+	b.full.Store(false)
 	return true
 }
 

@@ -120,3 +120,12 @@ func TestEveryKindOfCallEarnsOnceForASuccess(t *testing.T) {
 		testutil.Equal(t, name, drain(p.Budget), 4)
 	}
 }
+
+func TestAnInvalidBudgetIsRefusedEveryTime(t *testing.T) {
+	p := retry.Policy{Budget: &retry.Budget{Burst: -1}}
+	fn := testutil.Fails()
+	for range 2 {
+		testutil.Matches(t, retry.Run(t.Context(), p, fn.Run), retry.ErrInvalidPolicy)
+	}
+	testutil.Equal(t, "calls", fn.Calls(), 0)
+}

@@ -49,9 +49,9 @@ func (p *Policy) startsDirectly() bool {
 	switch {
 	case p.AttemptTimeout != 0, p.MaxElapsed != 0, p.Limiter != nil, p.Logger != nil, p.OnRetry != nil, p.OnDone != nil:
 		return false
-	case p.Attempts < 0, p.MaxRetryAfter < 0, p.Budget != nil && !p.Budget.valid():
+	case p.Attempts < 0, p.MaxRetryAfter < 0:
 		return false
-	case len(p.Rules) > 0:
+	case len(p.Rules) > 0, p.Budget != nil && !p.Budget.full.Load():
 		return p.validate() == nil
 	}
 	switch b := p.Backoff.(type) {

@@ -23,7 +23,9 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 
 // repeatValue is the rest of DoValue, which is faster without it. v and err are of
 // the first attempt, if that has been made.
-func repeatValue[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, error), v T, err error) (T, error) {
+func repeatValue[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, error),
+	v T, err error,
+) (T, error) {
 	mayClose := mayBeResponse[T]()
 	if mayClose {
 		err = closing(v, err)
