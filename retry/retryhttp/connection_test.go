@@ -216,12 +216,10 @@ func TestWhenTheSendsBehindOneThatRetiresAConnectionGo(t *testing.T) {
 	s.expect(t, s.get(t).WithContext(ctx), isOK, 1)
 
 	type step = func(*httptrace.ClientTrace)
-	var (
-		getsHTTP2 step = func(trace *httptrace.ClientTrace) { trace.GotConn(http2) }
-		getsHTTP1 step = func(trace *httptrace.ClientTrace) { trace.GotConn(httptrace.GotConnInfo{}) }
-		writes    step = func(trace *httptrace.ClientTrace) { trace.WroteHeaders() }
-		ends      step
-	)
+	getsHTTP2 := func(trace *httptrace.ClientTrace) { trace.GotConn(http2) }
+	getsHTTP1 := func(trace *httptrace.ClientTrace) { trace.GotConn(httptrace.GotConnInfo{}) }
+	writes := func(trace *httptrace.ClientTrace) { trace.WroteHeaders() }
+	var ends step
 	const behind = 8
 	for name, tc := range map[string]struct {
 		scheme string
