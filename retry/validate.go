@@ -32,9 +32,11 @@ func (p *Policy) validate() *fieldError {
 		return negative("MaxElapsed", p.MaxElapsed)
 	case p.MaxRetryAfter < 0:
 		return negative("MaxRetryAfter", p.MaxRetryAfter)
-	case !p.Budget.valid():
-		return checkBudget(p.Budget)
-	case p.Limiter != nil && isNilPointer(p.Limiter):
+	}
+	if f := checkBudget(p.Budget); f != nil {
+		return f
+	}
+	if p.Limiter != nil && isNilPointer(p.Limiter) {
 		return bad("Limiter", fmt.Sprintf("a nil %T", p.Limiter), "a limiter")
 	}
 	if f := checkRules(p.Rules); f != nil {
@@ -65,18 +67,17 @@ func (p *Policy) startsDirectly() bool {
 	return p.validate() == nil
 }
 
-func (b *Budget) valid() bool {
-	return b == nil || (finite(b.Ratio) && finite(b.PerSecond) && b.Burst >= 0)
-}
-
 func checkBudget(b *Budget) *fieldError {
 	switch {
+	case b == nil:
 	case !finite(b.Ratio):
 		return bad("Budget.Ratio", b.Ratio, "finite")
 	case !finite(b.PerSecond):
 		return bad("Budget.PerSecond", b.PerSecond, "finite")
+	case b.Burst < 0:
+		return negative("Budget.Burst", b.Burst)
 	}
-	return negative("Budget.Burst", b.Burst)
+	return nil
 }
 
 // validate returns the first thing that is wrong with h, which may be nil.

@@ -51,10 +51,10 @@ type connTrace struct {
 }
 
 func (c *connTrace) watch(req *http.Request) *http.Request {
-	return req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+	return traced(req, &httptrace.ClientTrace{
 		GetConn: func(string) { c.asked.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) { c.got.Add(1) },
-	}))
+	})
 }
 
 func (c *connTrace) neverSent() bool { return c.asked.Load() && c.got.Load() == 0 }
