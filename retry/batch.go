@@ -2,6 +2,8 @@ package retry
 
 import (
 	"context"
+
+	"github.com/retrykit/retrykit/internal/mark"
 )
 
 // Result is what became of one item of a [Batch].
@@ -58,7 +60,10 @@ func InBatches[In, Out any](ctx context.Context, p Policy, items []In, size int,
 ) ([]Result[Out], error) {
 	b := batch[In, Out]{
 		items: items, size: size,
-		results: make([]Result[Out], len(items)), queue: newQueue(len(items)),
+		results: make([]Result[Out], len(items)), queue: make([]queuedItem, len(items)),
+	}
+	for i := range b.queue {
+		b.queue[i].index = i
 	}
 	var c call
 	defer c.release()
@@ -73,17 +78,40 @@ type batch[In, Out any] struct {
 	items   []In
 	size    int
 	results []Result[Out] // for an item in the queue, its latest failure, or nil if it was never sent
-	queue   queue
+	queue   []queuedItem
 	outage  bool  // an item's failure suggests an outage
 	latest  error // the latest failure that was not just one item's refusal
 	ended   error // the context's error, if it ended during the last round
+}
+
+type queuedItem struct {
+	index        int
+	earlier      *history // made at its second failure
+	maybeApplied bool     // a send that was marked Idempotent may have been applied
+}
+
+// remember adds an earlier failure, unless that is nil.
+func (item *queuedItem) remember(failure error) {
+	if failure == nil {
+		return
+	}
+	if item.earlier == nil {
+		item.earlier = new(history)
+	}
+	item.earlier.add(failure)
+}
+
+func (b *batch[In, Out]) pop() queuedItem {
+	item := b.queue[0]
+	b.queue = b.queue[1:]
+	return item
 }
 
 // runRound makes one attempt.
 func (b *batch[In, Out]) runRound(c *call, fn func(context.Context, []In) ([]Result[Out], error)) {
 	c.startRound()
 	var r round
-	for left := b.queue.length; ; {
+	for left := len(b.queue); ; {
 		count := min(left, b.size)
 		b.send(c, &r, count, fn)
 		left -= count
@@ -98,24 +126,20 @@ func (b *batch[In, Out]) runRound(c *call, fn func(context.Context, []In) ([]Res
 	if isContextsEnd(r.reason) {
 		b.ended = r.reason
 	}
-	c.endRound(&r, b.queue.length, b.resends(min(b.queue.length, b.size)))
-}
-
-func isContextsEnd(reason error) bool {
-	return reason == context.Canceled || reason == context.DeadlineExceeded
+	c.endRound(&r, len(b.queue), b.resends(min(len(b.queue), b.size)))
 }
 
 // resends reports whether any of the first count items of the queue has been sent.
 // Those that have not are at its front.
 func (b *batch[In, Out]) resends(count int) bool {
-	return count > 0 && b.results[b.queue.at(count-1).index].Err != nil
+	return count > 0 && b.results[b.queue[count-1].index].Err != nil
 }
 
 // send makes one call, with the first count items of the queue.
 func (b *batch[In, Out]) send(c *call, r *round, count int, fn func(context.Context, []In) ([]Result[Out], error)) {
 	pending := make([]In, count)
 	for i := range pending {
-		item := b.queue.at(i)
+		item := b.queue[i]
 		pending[i] = b.items[item.index]
 		drop(b.results[item.index].Value)
 	}
@@ -136,12 +160,12 @@ func (b *batch[In, Out]) failCall(c *call, r *round, count int, err error) {
 	c.classify(&o, err, nil)
 	b.latest = o.err
 	r.note(&o)
-	r.add(b.queue.at(0).index, count, &o)
-	r.marks.wait = max(r.marks.wait, o.marks.wait)
+	r.add(b.queue[0].index, count, &o)
+	r.marks.Wait = max(r.marks.Wait, o.marks.Wait)
 	r.endsEarly = true
 	var none Out
 	for range count {
-		b.apply(b.queue.pop(), none, &o)
+		b.apply(b.pop(), none, &o)
 	}
 }
 
@@ -151,16 +175,16 @@ func (b *batch[In, Out]) takeAnswers(c *call, r *round, answers []Result[Out]) {
 	var o outcome
 	for _, answer := range answers {
 		c.classify(&o, answer.Err, nil)
-		item := b.queue.pop()
+		item := b.pop()
 		b.apply(item, answer.Value, &o)
 		r.note(&o)
-		if !o.final || o.marks.doubt != noDoubt || o.endsTransaction {
+		if !o.verdict.isFinal() || o.marks.Unknown != mark.Known || o.verdict == conflict {
 			stuck++
 			b.latest = o.err
 			r.add(item.index, 1, &o)
 		}
 	}
-	r.endsEarly = stuck == len(answers) || r.marks.wait > 0
+	r.endsEarly = stuck == len(answers) || r.marks.Wait > 0
 }
 
 // apply makes o the item's result, and queues the item again unless that is final.
@@ -169,14 +193,14 @@ func (b *batch[In, Out]) apply(item queuedItem, value Out, o *outcome) {
 	before := result.Err
 	*result = Result[Out]{value, o.err}
 	switch {
-	case !o.final:
+	case !o.verdict.isFinal():
 		item.remember(before)
-		item.inDoubt = item.inDoubt || o.marks.doubt != noDoubt
-		b.queue.push(item)
-	case item.inDoubt && o.err != nil:
-		result.Err = withDoubt(o.err)
+		item.maybeApplied = item.maybeApplied || o.marks.Unknown != mark.Known
+		b.queue = append(b.queue, item)
+	case item.maybeApplied && o.err != nil:
+		result.Err = withUnknownOutcome(o.err)
 		b.outage = true
-	case !o.creditsBudget:
+	case !o.verdict.earnsBudget():
 		b.outage = true
 	}
 }
@@ -191,8 +215,8 @@ func (b *batch[In, Out]) settle(c *call) {
 		return
 	}
 	var unsent error // shared, since there may be very many
-	for b.queue.length > 0 {
-		item := b.queue.pop()
+	for len(b.queue) > 0 {
+		item := b.pop()
 		result := &b.results[item.index]
 		if result.Err == nil {
 			if unsent == nil {
@@ -202,8 +226,8 @@ func (b *batch[In, Out]) settle(c *call) {
 			continue
 		}
 		result.Err = c.newError(c.last.reason, &outcome{err: result.Err, reason: b.ended}, item.earlier)
-		if item.inDoubt {
-			result.Err = withDoubt(result.Err)
+		if item.maybeApplied {
+			result.Err = withUnknownOutcome(result.Err)
 		}
 	}
 	c.endBatch(combine(c.policy.Name, b.results), b.outage)

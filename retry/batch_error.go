@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/retrykit/retrykit/internal/errtree"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -14,7 +15,7 @@ type itemsError struct {
 	failed, total int
 	first         int // the index of the first item that failed
 	failures      []error
-	partlyDone    bool // it is a whole batch's, in which an item succeeded
+	report        // PartlyDone, if it is a whole batch's in which an item succeeded
 }
 
 // add keeps the failure of count items, from the one at index.
@@ -24,13 +25,6 @@ func (e *itemsError) add(index, count int, failure error) {
 	}
 	e.failed += count
 	e.failures = append(e.failures, failure)
-}
-
-func (e *itemsError) facts() facts {
-	if e.partlyDone {
-		return partlyDone
-	}
-	return 0
 }
 
 func (e *itemsError) Error() string {
@@ -55,7 +49,9 @@ func combine[T any](name string, results []Result[T]) error {
 	if e == nil {
 		return nil
 	}
-	e.partlyDone = e.failed < e.total
+	if e.failed < e.total {
+		e.report = mark.Report(mark.PartlyDone)
+	}
 	return e
 }
 
@@ -80,13 +76,13 @@ func neverSent(latest error) error {
 	if latest == nil {
 		return errNeverSent
 	}
-	found := readMarks(latest)
+	found := mark.Read(latest)
 	switch {
-	case found.facts.has(isNil):
+	case found.Flags.Has(mark.Nil):
 		return errNeverSent
-	case found.mayBeApplied(): // which is not true of this item
-		causes, _ := withoutDoubt(latest)
-		return &causeOnly{latest, causes}
+	case found.MaybeApplied(): // which is not true of this item
+		causes, _ := withoutUnknownOutcome(latest)
+		return &causeOnly{mark.Report(mark.Bystander), latest, causes}
 	}
 	return step.Explain(errNeverSent, latest)
 }
@@ -94,6 +90,7 @@ func neverSent(latest error) error {
 // A causeOnly is the failure of an item that was never sent, since other items may
 // have been applied. It matches all that their failure does, but for the doubt.
 type causeOnly struct {
+	report
 	others error
 	causes []error
 }
@@ -109,9 +106,9 @@ func (e *causeOnly) Is(target error) bool {
 	return target != ErrOutcomeUnknown && errors.Is(e.others, target)
 }
 
-// withoutDoubt returns the largest parts of err's tree that do not match
+// withoutUnknownOutcome returns the largest parts of err's tree that do not match
 // ErrOutcomeUnknown. whole says that the one part is err itself.
-func withoutDoubt(err error) (parts []error, whole bool) {
+func withoutUnknownOutcome(err error) (parts []error, whole bool) {
 	whole = err != ErrOutcomeUnknown
 	if e, ok := err.(errtree.Iser); ok && e.Is(ErrOutcomeUnknown) {
 		whole = false
@@ -121,7 +118,7 @@ func withoutDoubt(err error) (parts []error, whole bool) {
 		members = []error{one}
 	}
 	for _, member := range members {
-		memberParts, memberWhole := withoutDoubt(member)
+		memberParts, memberWhole := withoutUnknownOutcome(member)
 		parts = append(parts, memberParts...)
 		whole = whole && memberWhole
 	}

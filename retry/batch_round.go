@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/retrykit/retrykit/internal/mark"
 )
 
 // A round gathers what the calls of one attempt of a batch have said.
@@ -11,7 +13,7 @@ type round struct {
 	sent      int
 	retried   itemsError // the items that are to be retried
 	dropped   itemsError // those that are not, but whose failure says something of the service
-	marks     marks      // only progress, an inner give-up and the wait
+	marks     mark.Marks // only progress, an inner give-up and the wait
 	reason    error      // why the batch gives up, if it must
 	endsEarly bool
 }
@@ -20,24 +22,24 @@ var errTransactionEnded = errors.New("a conflict has ended the transaction")
 
 // note takes what one item's outcome means for the whole round.
 func (r *round) note(o *outcome) {
-	if o.err == nil || o.marks.facts.has(madeProgress) {
-		r.marks.facts |= madeProgress
+	if o.err == nil || o.marks.Flags.Has(mark.Progress) {
+		r.marks.Flags |= mark.Progress
 	}
-	if !o.final {
-		r.marks.facts |= o.marks.facts & gaveUp
-		r.marks.wait = max(r.marks.wait, o.marks.wait)
+	if !o.verdict.isFinal() {
+		r.marks.Flags |= o.marks.Flags & mark.GaveUp
+		r.marks.Wait = max(r.marks.Wait, o.marks.Wait)
 	}
 	if o.reason != nil {
 		r.reason = o.reason
 	}
-	if o.endsTransaction {
+	if o.verdict == conflict {
 		r.reason = errTransactionEnded
 	}
 }
 
 // add keeps o, the failure of count items from the one at index.
 func (r *round) add(index, count int, o *outcome) {
-	if o.final {
+	if o.verdict.isFinal() {
 		r.dropped.add(index, count, o.err)
 	} else {
 		r.retried.add(index, count, o.err)
@@ -62,7 +64,7 @@ func (r *round) failure(name string) error {
 
 // beginBatch is begin, for this many items in calls of size.
 func (c *call) beginBatch(ctx context.Context, p *Policy, size, items int) bool {
-	c.stopsAt = p.harms()
+	c.stopsAt = p.sideEffects()
 	more := c.check(ctx, p)
 	if size < 1 {
 		c.last.err = bad("size", size, "1 or more").in(p.Name)
@@ -93,16 +95,19 @@ func (c *call) stopTiming() {
 
 // endRound makes r the outcome of the attempt. resends is of the next round's first call.
 func (c *call) endRound(r *round, queued int, resends bool) {
-	c.last = outcome{final: queued == 0, marks: r.marks}
+	c.last = outcome{verdict: answered, marks: r.marks}
 	if queued > 0 {
+		c.last.verdict = retryable
 		c.last.err = r.failure(c.policy.Name)
 		c.last.reason = r.reason
-		c.last.costsNoBudget = !resends
+		c.last.repeatsNoWork = !resends
 	}
 }
 
 // endBatch makes err, which holds every item's, the call's error.
 func (c *call) endBatch(err error, outage bool) {
 	c.last.err = err
-	c.last.creditsBudget = !outage && c.last.reason == nil
+	if outage {
+		c.last.verdict = stopped
+	}
 }

@@ -28,8 +28,7 @@ type Budget struct {
 	// Burst is the most retries that can be saved up. Zero means 100.
 	Burst int
 
-	// full is set by a call that has found the budget valid, and left it full. Later
-	// calls then need neither check it nor take the lock.
+	// full is set by a call that has left the budget full, so that later ones need no lock.
 	full atomic.Bool
 
 	mu      sync.Mutex

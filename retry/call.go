@@ -3,10 +3,10 @@ package retry
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -15,20 +15,20 @@ import (
 //
 //	begin     may the call make its first attempt?
 //	classify  what does this attempt's error mean?
-//	again     is there to be another attempt? If so, it waits.
+//	again     is there to be another attempt? If so, wait for it.
 //	end       tell the budget, the log and OnDone, and return the call's error.
 type call struct {
 	classifier
 	policy Policy
 	hedge  *Hedge          // may be nil
-	job    *step.Job       // may be nil
 	life   context.Context // ctx, or for a reader a child of it that Close ends
 
 	attempt      int           // the number of the latest attempt
 	hedges       int           // extra copies started
 	began        instant       // when the call began, or when a first attempt that was made directly failed
 	lastProgress time.Duration // how long after began MaxElapsed starts to count
-	inDoubt      bool          // an attempt may have been applied
+	maybeApplied bool          // an attempt may have been applied
+	held         bool          // the host is down, so the retry of the latest attempt has not been sent
 	tally        tally
 	earlier      history
 	exhausting   *step.Exhaustion // made when it is first needed
@@ -75,26 +75,15 @@ func (c *call) bind(ctx context.Context, p *Policy) {
 	if c.life == nil {
 		c.life = ctx
 	}
-	if job, ok := ctx.(*step.Job); ok {
-		c.resume(job)
-	}
 }
 
-// harms returns what a call under p does not repeat, if its function has no vote.
+// sideEffects returns what a call under p does not repeat, if its function has no vote.
 // An If is the caller's word that a plain client's POST is safe.
-func (p *Policy) harms() facts {
+func (p *Policy) sideEffects() mark.Flags {
 	if p.If == nil {
-		return harms
+		return mark.SideEffects
 	}
-	return harms &^ plainWrite
-}
-
-// withCause returns err, which ctx ended with, and ctx's cause if that differs.
-func withCause(ctx context.Context, err error) error {
-	if cause := ownCause(ctx, err); cause != nil {
-		return fmt.Errorf("%w: %w", err, cause)
-	}
-	return err
+	return mark.SideEffects &^ mark.PlainWrite
 }
 
 // startAttempt starts an attempt whose context ends when its function returns.
@@ -134,46 +123,80 @@ func (c *call) release() {
 	}
 }
 
-// giveUp makes an *Error of the last failure. It returns false, as again does.
-func (c *call) giveUp(reason error) bool {
-	c.last.err = c.newError(reason, &c.last, &c.earlier)
-	c.last.reason = reason
-	return false
+// again waits and returns true if there is to be another attempt after c.last.
+func (c *call) again() bool {
+	c.release()
+	delay, retries := c.conclude()
+	if !retries {
+		return false
+	}
+	if reason := c.wait(delay); reason != nil {
+		c.giveUp(reason)
+		return false
+	}
+	o := &c.last
+	if o.adapter.Host != nil {
+		o.adapter.Host.Retrying()
+	}
+	if o.marks.Flags.Has(mark.GaveUp) {
+		o.withdrawExhaustion()
+	}
+	c.earlier.add(o.err)
+	return true
 }
 
-// newError returns the error of giving up on o, which the failures in earlier preceded.
-func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
-	e := &Error{
-		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
-		Elapsed: c.began.elapsed(), cause: ownCause(c.ctx, reason), exhaustion: c.exhaustion(),
+// conclude records c.last, and reports whether it is to be retried, and after how long.
+func (c *call) conclude() (delay time.Duration, retries bool) {
+	c.record()
+	if c.last.verdict.isFinal() {
+		return 0, false
 	}
-	if o.held {
-		e.advice = "the host is down, so retries were held"
-		if e.cause == nil && reason != ErrBudgetSpent && !isContextsEnd(reason) {
-			e.cause = ErrBudgetSpent
-		}
+	reason := c.last.reason
+	if reason == nil {
+		delay, reason = c.decide()
 	}
-	if reason == ErrMaxRetryAfter && c.policy.MaxRetryAfter == 0 {
-		e.advice = "to wait over a minute, set Policy.MaxRetryAfter"
+	if reason != nil {
+		c.giveUp(reason)
 	}
-	if o.inheritsWait {
-		e.wait = o.marks.wait
+	return delay, reason == nil
+}
+
+// record adds c.last to what is known of the call and of its host.
+func (c *call) record() {
+	o := &c.last
+	if o.adapter.Settled {
+		c.maybeApplied = false
 	}
-	if o.reason != nil { // the context ended during the attempt
-		e.previous = After(0, earlier.newest()) // its wait is over, and must not reach an outer loop
+	if o.marks.Unknown != mark.Known {
+		c.maybeApplied = true
 	}
-	return e
+	if o.marks.Flags.Has(mark.Progress) {
+		c.tally = tally{}
+		c.lastProgress = c.began.elapsed()
+	}
+	c.held = false
+	if host := o.adapter.Host; host != nil {
+		o.tellHost()
+		c.held = o.verdict == retryable && o.reason == nil && !o.adapter.Throttled && host.HostIsDown()
+	}
+}
+
+// giveUp makes an *Error of the last failure.
+func (c *call) giveUp(reason error) {
+	e := c.newError(reason, &c.last, &c.earlier)
+	if c.held {
+		e.sayHeld()
+	}
+	c.last.err = e
+	c.last.reason = reason
 }
 
 // end is the last step of every call that does not panic.
 func (c *call) end() error {
-	if c.jobGoesOn() {
-		return c.last.err
-	}
 	if c.last.err != nil {
 		c.endInFailure()
 	}
-	if c.last.creditsBudget {
+	if c.last.verdict.earnsBudget() {
 		c.policy.Budget.credit()
 	}
 	if c.policy.Logger != nil || c.policy.OnDone != nil {
@@ -183,11 +206,20 @@ func (c *call) end() error {
 }
 
 func (c *call) endInFailure() {
-	if c.inDoubt {
-		c.last.err = withDoubt(c.last.err)
-		c.last.creditsBudget = false
+	if c.maybeApplied {
+		c.last.err = withUnknownOutcome(c.last.err)
+		c.last.verdict = stopped
 	}
 	if c.exhausted() {
 		c.exhaustion().Note(c.ctx)
 	}
 }
+
+// An instant is a reading of the monotonic clock alone, which takes half as long as time.Now.
+type instant time.Duration
+
+var epoch = time.Now()
+
+func now() instant { return instant(time.Since(epoch)) }
+
+func (i instant) elapsed() time.Duration { return time.Duration(now() - i) }

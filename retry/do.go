@@ -1,6 +1,10 @@
 package retry
 
-import "context"
+import (
+	"context"
+
+	"github.com/retrykit/retrykit/internal/mark"
+)
 
 // Do is [DoValue] that also tells fn its attempt number, from 1, and lets fn
 // stop the retries. If fn returns an error and false, that error is final,
@@ -17,7 +21,7 @@ func Do[T any](ctx context.Context, p Policy,
 			return v, nil
 		}
 	}
-	const stopsAt = harms &^ plainWrite
+	const stopsAt = mark.SideEffects &^ mark.PlainWrite
 	err = p.repeat(ctx, stopsAt, voted(v, retryable, err), func(ctx context.Context, attempt int) (err error) {
 		v, retryable, err = fn(ctx, attempt)
 		return voted(v, retryable, err)

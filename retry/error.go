@@ -1,14 +1,18 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/retrykit/retrykit/internal/errtree"
+	"github.com/retrykit/retrykit/internal/mark"
+	"github.com/retrykit/retrykit/internal/redact"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -50,7 +54,7 @@ var (
 	// ErrOutcomeUnknown says that the operation may have taken effect. No loop,
 	// however far out, retries an error that matches it, unless the error is
 	// marked [Idempotent].
-	ErrOutcomeUnknown error = outcomeUnknown{}
+	ErrOutcomeUnknown error = mark.ErrOutcomeUnknown
 
 	// ErrInvalidPolicy is matched by the errors of [Policy.Validate].
 	ErrInvalidPolicy = errors.New("invalid policy")
@@ -61,6 +65,7 @@ var (
 // the failure and the reason.
 type Error struct {
 	relay //nolint:unused // errtree.IsTimeout looks for its method
+	report
 
 	Name     string  // the policy's
 	Attempts int     // the attempts made; a hedged race is one, and so is a batch's round
@@ -74,7 +79,7 @@ type Error struct {
 
 	cause    error // the context's, if it ended with one of its own
 	previous error // the failure before Last, if the context ended during Last
-	doubt    error // errEarlierDoubt, if it applies
+	unknown  error // errEarlierUnknown, if it applies
 
 	exhaustion *step.Exhaustion
 	advice     string        // what to change, if a default has ended the call
@@ -83,27 +88,27 @@ type Error struct {
 
 type relay = errtree.Relay //nolint:unused // see Error
 
-const gaveUpText = ": gave up after "
+type report = mark.Report
 
-var errEarlierDoubt = fmt.Errorf("%w for an earlier attempt", ErrOutcomeUnknown)
+var errEarlierUnknown = fmt.Errorf("%w for an earlier attempt", ErrOutcomeUnknown)
 
-// withDoubt makes the error that ends a call match ErrOutcomeUnknown.
-func withDoubt(err error) error {
-	if found := readMarks(err); err == nil || found.doubt != noDoubt || found.facts.has(isNil) {
+// withUnknownOutcome makes the error that ends a call match ErrOutcomeUnknown.
+func withUnknownOutcome(err error) error {
+	if found := mark.Read(err); err == nil || found.Unknown != mark.Known || found.Flags.Has(mark.Nil) {
 		return err
 	}
 	if given, ok := err.(*Error); ok {
 		e := *given // it may be an inner loop's
-		e.doubt = errEarlierDoubt
+		e.unknown = errEarlierUnknown
 		return &e
 	}
-	return step.Explain(errEarlierDoubt, err)
+	return step.Explain(errEarlierUnknown, err)
 }
 
 // Error returns one line with the name, the count, the reason and the failure.
 func (e *Error) Error() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s%s%d attempt", prefix(e.Name), gaveUpText, e.Attempts)
+	fmt.Fprintf(&b, "%s%s%d attempt", prefix(e.Name), mark.GaveUpText, e.Attempts)
 	if e.Attempts != 1 {
 		b.WriteByte('s')
 	}
@@ -118,8 +123,8 @@ func (e *Error) Error() string {
 	if e.previous != nil {
 		fmt.Fprintf(&b, "; before that: %v", e.previous)
 	}
-	if e.doubt != nil {
-		fmt.Fprintf(&b, "; %v", e.doubt)
+	if e.unknown != nil {
+		fmt.Fprintf(&b, "; %v", e.unknown)
 	}
 	return oneLine.Replace(b.String())
 }
@@ -135,7 +140,7 @@ func (e *Error) Unwrap() []error {
 	if e.wait > 0 {
 		last = After(e.wait, last)
 	}
-	all := []error{last, e.Reason, e.cause, e.previous, e.doubt}
+	all := []error{last, e.Reason, e.cause, e.previous, e.unknown}
 	return slices.DeleteFunc(all, func(err error) bool { return err == nil })
 }
 
@@ -149,11 +154,6 @@ func prefix(name string) string {
 	}
 	return "retry " + name
 }
-
-// outcomeUnknown has a type of its own, which the loop can test for faster than for a value.
-type outcomeUnknown struct{}
-
-func (outcomeUnknown) Error() string { return "outcome unknown" }
 
 // timeoutError is a sentinel that counts as a timeout.
 type timeoutError struct {
@@ -180,4 +180,105 @@ func ownCause(ctx context.Context, err error) error {
 		return cause
 	}
 	return nil
+}
+
+// newError returns the error of giving up on o, which the failures in earlier preceded.
+func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
+	e := &Error{
+		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
+		Elapsed: c.began.elapsed(), cause: ownCause(c.ctx, reason), exhaustion: c.exhaustion(), wait: o.inheritedWait,
+		report: mark.Report(mark.GaveUp),
+	}
+	if reason == ErrMaxRetryAfter && c.policy.MaxRetryAfter == 0 {
+		e.advice = "to wait over a minute, set Policy.MaxRetryAfter"
+	}
+	if o.reason != nil { // the context ended during the attempt
+		e.previous = After(0, earlier.newest()) // its wait is over, and must not reach an outer loop
+	}
+	return e
+}
+
+// sayHeld adds to e that its call's retries were held.
+func (e *Error) sayHeld() {
+	e.advice = cmp.Or(e.advice, "the host is down, so retries were held")
+	if e.cause == nil && e.Reason != ErrBudgetSpent && !isContextsEnd(e.Reason) {
+		e.cause = ErrBudgetSpent
+	}
+}
+
+// withCause returns err, which ctx ended with, and ctx's cause if that differs.
+func withCause(ctx context.Context, err error) error {
+	if cause := ownCause(ctx, err); cause != nil {
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	return err
+}
+
+func isContextsEnd(reason error) bool {
+	return reason == context.Canceled || reason == context.DeadlineExceeded
+}
+
+// LogValue gives slog a group with the keys message, attempts, elapsed and, if there
+// were any, earlier. A URL in a failure is cut to its scheme and host.
+func (e *Error) LogValue() slog.Value {
+	attrs := []slog.Attr{
+		slog.String("message", redact.Message(e)),
+		slog.Int("attempts", e.Attempts),
+		slog.Duration("elapsed", e.Elapsed),
+	}
+	if len(e.Earlier) > 0 {
+		earlier := make([]string, len(e.Earlier))
+		for i, err := range e.Earlier {
+			earlier[i] = redact.Message(err)
+		}
+		attrs = append(attrs, slog.Any("earlier", earlier))
+	}
+	return slog.GroupValue(attrs...)
+}
+
+// Format prints the message. Under %+v it adds a line for Elapsed, and one for each
+// of Earlier.
+func (e *Error) Format(f fmt.State, verb rune) {
+	if verb != 'v' || !f.Flag('+') {
+		_, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), e.Error())
+		return
+	}
+	_, _ = fmt.Fprintf(f, "%s\n\telapsed: %v", e.Error(), e.Elapsed)
+	for _, err := range e.Earlier {
+		_, _ = fmt.Fprintf(f, "\n\tearlier: %s", oneLine.Replace(fmt.Sprint(err)))
+	}
+}
+
+// history keeps the latest failures of a call, in flat memory.
+type history struct {
+	ring [9]error
+	next int // the slot to fill, which holds the oldest failure or nil
+}
+
+func (h *history) add(err error) {
+	h.ring[h.next] = err
+	h.next++
+	if h.next == len(h.ring) {
+		h.next = 0
+	}
+}
+
+// newest returns nil if there is none. h may be nil.
+func (h *history) newest() error {
+	if h == nil {
+		return nil
+	}
+	return h.ring[(h.next+len(h.ring)-1)%len(h.ring)]
+}
+
+// list returns the failures, oldest first. h may be nil.
+func (h *history) list() []error {
+	if h == nil {
+		return nil
+	}
+	var errs []error
+	if h.ring[h.next] != nil {
+		errs = append(errs, h.ring[h.next:]...)
+	}
+	return append(errs, h.ring[:h.next]...)
 }

@@ -14,12 +14,12 @@ import (
 // multiply the attempts that have been made, or refused, here or further down.
 func (c *call) exhausted() bool {
 	switch reason := c.last.reason; {
-	case c.last.alreadyRetried, reason == ErrBudgetSpent, reason == ErrMaxRetryAfter:
+	case c.last.adapter.AlreadyRetried, reason == ErrBudgetSpent, reason == ErrMaxRetryAfter:
 		return true
-	case reason == nil, reason == context.Canceled, c.last.notDone:
+	case reason == nil, reason == context.Canceled, c.last.verdict == notDone:
 		return false
 	}
-	return c.attempt > 1 || c.last.held
+	return c.attempt > 1 || c.held
 }
 
 // exhaustion returns the call's own, which each of its *Errors holds.

@@ -55,14 +55,16 @@ func TestWhatTheLoopMakesOfTheSignal(t *testing.T) {
 		"after the attempts":     {retry.Policy{Attempts: 1}, errA, retry.ErrMaxAttempts, 1, true},
 		"before MaxRetryAfter":   {retry.Policy{MaxRetryAfter: sec}, throttled(time.Hour), retry.ErrAlreadyRetried, 1, true},
 		"If refuses it":          {retry.Policy{If: retry.Any()}, errA, nil, 1, true},
-		"with a veto":            {retry.Policy{}, &marker.Veto{Err: errA}, nil, 1, true},
+		"with a veto":            {retry.Policy{}, &marker.Failure{Forbidden: true, Err: errA}, nil, 1, true},
 		"Unlimited":              {retry.Policy{Attempts: retry.Unlimited}, errA, nil, 2, false},
 		"MaxElapsed":             {retry.Policy{MaxElapsed: time.Hour}, errA, nil, 2, false},
 		"MaxElapsed and a count": {retry.Policy{MaxElapsed: time.Hour, Attempts: 5}, errA, retry.ErrAlreadyRetried, 1, true},
 	} {
 		virtual(t, name, func(t *testing.T) {
 			watch, rec := &marker.Watch{Context: t.Context()}, testutil.Record(&tc.policy)
-			fn := testutil.Fails(&marker.AlreadyRetried{Err: tc.failure})
+			failure := marker.FailureOf(tc.failure)
+			failure.AlreadyRetried = true
+			fn := testutil.Fails(failure)
 			err := retry.Run(watch, tc.policy, fn.Run)
 			testutil.Equal(t, "reason", rec.Done[0].Reason, tc.reason)
 			testutil.Equal(t, "calls", fn.Calls(), tc.calls)
@@ -78,7 +80,7 @@ func TestInARaceTheSignalIsNoAnswer(t *testing.T) {
 		for first, want := range map[error]error{nil: nil, errB: retry.ErrAlreadyRetried} {
 			synctest.Test(t, func(t *testing.T) {
 				_, err := retry.Hedged(t.Context(), retry.Policy{If: retry.Not(retry.Is(errC))}, &retry.Hedge{After: sec},
-					running(run{time.Minute, first}, run{sec, &marker.AlreadyRetried{Err: signalled}}))
+					running(run{time.Minute, first}, run{sec, &marker.Failure{AlreadyRetried: true, Err: signalled}}))
 				if !errors.Is(err, want) || !errors.Is(err, first) {
 					t.Errorf("the first copy ends in %v, and the call in %v", first, err)
 				}

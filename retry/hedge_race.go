@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -78,7 +79,7 @@ func runRace[T any](ctx context.Context, c *call, run func(context.Context, int)
 	}
 	c.hedges++
 	decider, other := r.deciderAndOther(&first)
-	decider.outcome.marks.doubt = max(decider.outcome.marks.doubt, other.outcome.marks.doubt)
+	decider.outcome.marks.Unknown = max(decider.outcome.marks.Unknown, other.outcome.marks.Unknown)
 	if !r.won {
 		decider.outcome.inherit(&other.outcome)
 	}
@@ -91,7 +92,7 @@ func runRace[T any](ctx context.Context, c *call, run func(context.Context, int)
 func (r *race[T]) deciderAndOther(first *runner[T]) (decider, other *runner[T]) {
 	runners := [...]*runner[T]{firstLane: first, extraLane: r.extra}
 	in := r.decider
-	if runners[in.other()].outcome.endsTransaction { // which undoes whatever the winner did
+	if runners[in.other()].outcome.verdict == conflict { // which undoes whatever the winner did
 		in = in.other()
 	}
 	return runners[in], runners[in.other()]
@@ -99,17 +100,20 @@ func (r *race[T]) deciderAndOther(first *runner[T]) (decider, other *runner[T]) 
 
 // inherit adds to the later of a race's two failures what the earlier one said of a retry.
 func (o *outcome) inherit(earlier *outcome) {
-	o.inheritsWait = earlier.marks.wait > o.marks.wait
-	o.marks.wait = max(o.marks.wait, earlier.marks.wait)
-	o.marks.facts |= earlier.marks.facts & madeProgress
-	if earlier.alreadyRetried {
-		o.alreadyRetried = true
+	if earlier.marks.Wait > o.marks.Wait {
+		o.marks.Wait = earlier.marks.Wait
+		o.inheritedWait = earlier.marks.Wait
 	}
-	if earlier.vetoed && o.reason == nil { // a context that has ended comes first
-		o.final = true
+	o.marks.Flags |= earlier.marks.Flags & mark.Progress
+	if earlier.adapter.AlreadyRetried {
+		o.adapter.AlreadyRetried = true
 	}
-	if o.final && o.inheritsWait { // there will be no *Error to carry it
-		o.err = After(o.marks.wait, o.err)
+	forbidden := earlier.verdict == unsafe || earlier.verdict == shed
+	if forbidden && o.verdict == retryable && o.reason == nil { // a context that has ended comes first
+		o.verdict = stopped
+	}
+	if o.verdict.isFinal() && o.inheritedWait > 0 { // there will be no *Error to carry it
+		o.err = After(o.inheritedWait, o.err)
 	}
 }
 
@@ -191,11 +195,13 @@ func (r *race[T]) runOne(ctx context.Context, this *runner[T], in lane) {
 	this.crashed = false
 }
 
-// classifyLoser does not show err to If, but a loser's doubt or conflict counts.
+// classifyLoser does not show err to If, but a loser's unknown outcome or conflict counts.
 func (c *classifier) classifyLoser(o *outcome, err error) {
-	_, _ = o.read(err)
-	o.endsTransaction = c.endsTransaction(o)
-	o.final = true
+	o.read(err)
+	o.verdict = stopped
+	if c.endsTransaction(o) {
+		o.verdict = conflict
+	}
 }
 
 // stillOpen notes that a copy has returned, so that no copy starts while If runs.
@@ -223,7 +229,7 @@ func (r *race[T]) finish(this *runner[T], in lane) {
 	case r.extra != nil && r.finished == 1:
 		r.cancel(in, step.ErrSuperseded)
 	}
-	if r.won && this.outcome.creditsBudget {
+	if r.won && this.outcome.verdict.earnsBudget() {
 		r.hedge.answered(time.Since(r.began))
 	}
 }

@@ -11,22 +11,24 @@ import (
 func (o *outcome) tellHost() {
 	switch {
 	case o.reason != nil:
-	case o.isAnswer() && o.creditsBudget:
-		o.host.Call.Answered()
-	case !o.final, o.vetoed && !o.creditsBudget: // If would retry it
-		o.host.Call.Failed(o.host.Throttled)
+	case o.isAnswer() && o.verdict.earnsBudget():
+		o.adapter.Host.Answered()
+	case o.verdict == retryable, o.verdict == unsafe:
+		o.adapter.Host.Failed(o.adapter.Throttled)
 	}
 }
 
-func (o *outcome) goesOnAfterSignal() bool { return o.host != nil && o.host.Call.GoesOnAfterSignal() }
+func (o *outcome) goesOnAfterSignal() bool {
+	return o.adapter.Host != nil && o.adapter.Host.GoesOnAfterSignal()
+}
 
 // hold is row 11 while the host is down. It sits out each wait and looks again,
 // and uses up an attempt unsent whenever the host is still down.
 func (c *call) hold(wait time.Duration) (reason error) {
 	o := &c.last
-	host := o.host.Call
+	host := o.adapter.Host
 	unlimited := c.policy.attemptLimit() == Unlimited
-	if o.cleanup != nil && o.cleanup.Park != nil && !o.cleanup.Park() {
+	if o.adapter.Park != nil && !o.adapter.Park() {
 		if !unlimited { // the caller gets the response now, and whole
 			return ErrBudgetSpent
 		}
@@ -40,13 +42,13 @@ func (c *call) hold(wait time.Duration) (reason error) {
 			return reason
 		}
 		if !host.HostIsDown() || (unlimited && host.TakesProbe()) {
-			o.held = false
+			c.held = false
 			o.cleanUp()
 			c.announceRetry(0)
 			return c.deadline.Err(c.ctx)
 		}
-		o.marks.wait = 0 // which has been sat out
-		wait, reason = c.plan(c.tally.add(&c.policy, o))
+		o.marks.Wait = 0 // which has been sat out
+		wait, reason = c.decide()
 		if reason == ErrMaxAttempts {
 			return ErrBudgetSpent
 		}

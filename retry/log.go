@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/redact"
 	"github.com/retrykit/retrykit/internal/step"
 )
@@ -17,7 +18,7 @@ func (p *Policy) logs() bool { return step.Logs(p.Logger) }
 
 func (c *call) logRetry(wait time.Duration) {
 	level := slog.LevelInfo
-	if c.last.notDone {
+	if c.last.verdict == notDone {
 		c.tally.endFailing()
 		level = slog.LevelDebug
 	} else if c.tally.takeWarning() {
@@ -43,10 +44,9 @@ func (c *call) logEnd() {
 	}
 
 	gaveUp := o.reason != nil && o.reason != context.Canceled
-	wasUnsafeToRetry := o.vetoed && !o.creditsBudget
 	level := slog.LevelDebug
 	switch {
-	case gaveUp, wasUnsafeToRetry, readMarks(o.err).doubt != noDoubt:
+	case gaveUp, o.verdict == unsafe, mark.Read(o.err).Unknown != mark.Known:
 		level = slog.LevelWarn
 	case c.attempt > 1, o.reason != nil:
 		level = slog.LevelInfo
@@ -105,4 +105,47 @@ func (t *tally) takeWarning() bool {
 func (t *tally) endFailing() {
 	t.failingSince = 0
 	t.warned = 0
+}
+
+// Event is what the hooks of a [Policy] are told.
+type Event struct {
+	Name    string        // the policy's
+	Attempt int           // the attempt that just ended, from 1; 0 in OnDone if fn never ran
+	Err     error         // in OnRetry the failure, in OnDone what the call returns
+	Delay   time.Duration // the wait that follows; 0 in OnDone
+	Elapsed time.Duration // since the call began
+
+	// Reason, in OnDone, is why this loop gave up, as in [Error.Reason]. It is
+	// nil if this loop did not, even where Err holds an inner loop's [*Error].
+	Reason error
+
+	// Hedges is how many extra copies the call has started so far: see [Hedged].
+	Hedges int
+}
+
+func (c *call) event(delay time.Duration) Event {
+	return Event{
+		Name: c.policy.Name, Attempt: c.attempt, Err: c.last.err, Delay: delay, Elapsed: c.began.elapsed(),
+		Reason: c.last.reason, Hedges: c.hedges,
+	}
+}
+
+// announceRetry tells the logger and OnRetry of the retry that follows wait.
+func (c *call) announceRetry(wait time.Duration) {
+	if c.policy.logs() {
+		c.logRetry(wait)
+	}
+	if c.policy.OnRetry != nil {
+		c.policy.OnRetry(c.ctx, c.event(wait))
+	}
+}
+
+// announceEnd tells the logger and OnDone how the call ended.
+func (c *call) announceEnd() {
+	if c.policy.logs() && c.attempt > 0 { // the log has a record for each attempt
+		c.logEnd()
+	}
+	if c.policy.OnDone != nil {
+		c.policy.OnDone(c.ctx, c.event(0))
+	}
 }

@@ -57,7 +57,7 @@ func TestTheFirstRowThatAppliesDecides(t *testing.T) {
 					return attempt, false, nil
 				}
 				if row > 2 && row <= 6 {
-					return attempt, true, &markers.AlreadyRetried{Err: failure}
+					return attempt, true, &markers.Failure{AlreadyRetried: true, Err: failure}
 				}
 				return attempt, row > 2, failure
 			})

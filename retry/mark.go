@@ -2,6 +2,8 @@ package retry
 
 import (
 	"time"
+
+	"github.com/retrykit/retrykit/internal/mark"
 )
 
 // Permanent marks err as final: the nearest loop returns it without a retry.
@@ -10,7 +12,7 @@ import (
 // The mark may be wrapped or joined, and stops only that one loop: a loop further
 // out is free to retry the error. If fn returns Permanent(err) as it is, the
 // caller gets err itself.
-func Permanent(err error) error { return newMark(err, permanent) }
+func Permanent(err error) error { return mark.With(mark.Permanent, err) }
 
 // Progress says that the attempt did useful work before it failed with err:
 // bytes arrived, or a connection lived for an hour. Limits and backoffs start
@@ -21,7 +23,7 @@ func Permanent(err error) error { return newMark(err, permanent) }
 //
 // Like [Permanent], it keeps err's message and tree, gives nil for nil, is
 // found anywhere in the tree and acts on the nearest loop only.
-func Progress(err error) error { return newMark(err, progress) }
+func Progress(err error) error { return mark.With(mark.Progress, err) }
 
 // Idempotent says that the work which failed with err does no harm if it is done
 // twice. If err matches [ErrOutcomeUnknown], it is then retried whatever If says,
@@ -37,10 +39,10 @@ func Progress(err error) error { return newMark(err, progress) }
 // Like Permanent, it keeps err's message and tree, gives nil for nil, is found
 // anywhere in the tree and acts on the nearest loop only.
 func Idempotent(err error) error {
-	if !readMarks(err).mayBeApplied() {
+	if !mark.Read(err).MaybeApplied() {
 		return err
 	}
-	return newMark(err, idempotent)
+	return mark.With(mark.Idempotent, err)
 }
 
 // After asks for a wait of d before err is retried, as does any error in the
@@ -51,42 +53,4 @@ func Idempotent(err error) error {
 // The extra is dropped where it would pass MaxElapsed or the deadline. If err
 // already asks for a wait, d replaces it, so After(0, err) clears one. Among
 // joined errors the longest wait wins.
-func After(d time.Duration, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &waitRequest{err, max(d, 0)}
-}
-
-type waitRequest struct {
-	err  error
-	wait time.Duration
-}
-
-func (r *waitRequest) Error() string             { return r.err.Error() }
-func (r *waitRequest) Unwrap() error             { return r.err }
-func (r *waitRequest) RetryAfter() time.Duration { return r.wait }
-
-type markKind int
-
-const (
-	permanent markKind = iota
-	progress
-	idempotent
-	usedUp // hides the marks beneath it from outer loops
-)
-
-type mark struct {
-	err  error
-	kind markKind
-}
-
-func newMark(err error, kind markKind) error {
-	if err == nil {
-		return nil
-	}
-	return &mark{err, kind}
-}
-
-func (m *mark) Error() string { return m.err.Error() }
-func (m *mark) Unwrap() error { return m.err }
+func After(d time.Duration, err error) error { return mark.After(d, err) }

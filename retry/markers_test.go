@@ -34,7 +34,10 @@ func TestAVetoIsFinalWhenTheContextHasEndedToo(t *testing.T) {
 		var p retry.Policy
 		rec := testutil.Record(&p)
 
-		err := retry.Run(ctx, p, func(context.Context) error { <-ctx.Done(); return &marker.Veto{Why: errB, Err: errA} })
+		err := retry.Run(ctx, p, func(context.Context) error {
+			<-ctx.Done()
+			return &marker.Failure{Forbidden: true, Why: errB, Err: errA}
+		})
 
 		testutil.Equal(t, "error", err, errA)
 		testutil.Equal(t, "OnRetry", rec.Retries, nil)
@@ -65,7 +68,7 @@ func TestASourceThatIsAlreadyOpenIsACallOnlyIfItFails(t *testing.T) {
 }
 
 func TestAVetoIsNoAnswerInARaceButStopsTheRetries(t *testing.T) {
-	veto := &marker.Veto{Err: errA}
+	veto := &marker.Failure{Forbidden: true, Err: errA}
 	for name, tc := range map[string]struct {
 		runs []run
 		want error
@@ -74,7 +77,7 @@ func TestAVetoIsNoAnswerInARaceButStopsTheRetries(t *testing.T) {
 		"the first is healthy":  {[]run{{5 * sec, nil}, {ms, veto}}, nil, false},
 		"the first fails later": {[]run{{5 * sec, errB}, {ms, veto}}, errB, false},
 		"the veto comes later":  {[]run{{2 * sec, throttled(time.Hour)}, {5 * sec, veto}}, errA, true},
-		"If refuses it too":     {[]run{{5 * sec, nil}, {ms, &marker.Veto{Err: errC}}}, errC, false},
+		"If refuses it too":     {[]run{{5 * sec, nil}, {ms, &marker.Failure{Forbidden: true, Err: errC}}}, errC, false},
 	} {
 		virtual(t, name, func(t *testing.T) {
 			p := retry.Policy{If: retry.Not(retry.Is(errC))}
@@ -93,7 +96,7 @@ func TestAVetoIsNoAnswerInARaceButStopsTheRetries(t *testing.T) {
 
 func TestACancelAfterOneCopysVetoIsStillACancel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, err := retry.Hedged(canceledAfter(t, time.Minute), retry.Policy{}, &retry.Hedge{After: sec}, running(run{time.Hour, nil}, run{ms, &marker.Veto{Err: errA}}))
+		_, err := retry.Hedged(canceledAfter(t, time.Minute), retry.Policy{}, &retry.Hedge{After: sec}, running(run{time.Hour, nil}, run{ms, &marker.Failure{Forbidden: true, Err: errA}}))
 		testutil.Matches(t, err, context.Canceled, errCause)
 	})
 }
@@ -101,7 +104,7 @@ func TestACancelAfterOneCopysVetoIsStillACancel(t *testing.T) {
 func TestACleanupRunsOnlyBeforeARetryAndCountsTowardsTheWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cleanups := 0
-		fn := testutil.Always(&marker.Cleanup{Err: errA, BeforeRetry: func() { cleanups++; time.Sleep(2 * sec) }})
+		fn := testutil.Always(&marker.Failure{Err: errA, BeforeRetry: func() { cleanups++; time.Sleep(2 * sec) }})
 		err := retry.Run(t.Context(), retry.Policy{Attempts: 3, Backoff: retry.Schedule(seconds(0, 5))}, fn.Run)
 		testutil.Equal(t, "the last failure", testutil.Holds[*retry.Error](t, err).Last, errA)
 		testutil.Equal(t, "cleanups", cleanups, 2)

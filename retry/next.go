@@ -1,8 +1,14 @@
 package retry
 
+// This file is for job queues, which wait by themselves and ask the loop only to decide.
+
 import (
 	"cmp"
+	"context"
+	"slices"
 	"time"
+
+	"github.com/retrykit/retrykit/internal/step"
 )
 
 // Next reports whether to retry after this many failures, the last of them err,
@@ -18,25 +24,50 @@ func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) 
 	if err == nil || p.validate() != nil {
 		return 0, false
 	}
-	found := readMarks(err)
-	err = found.useUp(err)
-	if found.final() {
-		return 0, false
-	}
-	if found.doubt == noDoubt && !p.If.accepts(err) {
-		return 0, false
-	}
-	if found.facts.has(madeProgress) || failures < 1 {
-		failures = 1
-	}
-	n := counts{all: failures, ofRule: failures, ofPolicy: failures}
-	if i := p.ruleFor(err); i >= 0 {
-		n.rule = &p.Rules[i]
-	}
-
 	p.MaxElapsed = 0
 	p.MaxRetryAfter = cmp.Or(p.MaxRetryAfter, forever)
-	c := call{policy: p, last: outcome{err: err, marks: found, costsNoBudget: true}}
-	delay, reason := c.plan(n)
-	return delay, reason == nil
+	p.Budget = nil
+	var c call
+	c.bind(context.Background(), &p)
+	earlier := max(failures, 1) - 1
+	c.tally = tally{all: earlier, ofPolicy: earlier, ofRule: slices.Repeat([]int{earlier}, len(p.Rules))}
+	c.classify(&c.last, err, nil)
+	return c.conclude()
+}
+
+func init() { step.Decide = decideRun }
+
+// decideRun is Next for retryriver, which keeps all that the loop counts.
+func decideRun(ctx context.Context, policy step.Policy, job *step.Job, failure error) error {
+	p := policy.(Policy)
+	var c call
+	c.bind(ctx, &p)
+	c.stopsAt = p.sideEffects()
+	c.resume(job)
+	c.classify(&c.last, failure, nil)
+	job.Wait, job.Again = c.conclude()
+	job.Reason = c.last.reason
+	if !job.Again {
+		return c.end()
+	}
+	c.announceRetry(job.Wait)
+	job.Count = step.JobCount{
+		Failures: c.tally.all, OfPolicy: c.tally.ofPolicy, OfRule: c.tally.ofRule,
+		LastProgress: c.lastProgress, Warned: c.tally.warned, MaybeApplied: c.maybeApplied,
+	}
+	return c.last.err
+}
+
+// resume makes c the call that job's runs have been attempts of.
+func (c *call) resume(job *step.Job) {
+	count := job.Count
+	c.began = now() - instant(time.Since(job.Began))
+	c.attempt = job.Runs + 1
+	c.lastProgress = count.LastProgress
+	c.maybeApplied = count.MaybeApplied
+	c.tally = tally{all: count.Failures, ofPolicy: count.OfPolicy, warned: count.Warned}
+	c.tally.failingSince = c.began + instant(c.lastProgress)
+	if len(count.OfRule) == len(c.policy.Rules) { // which may have been changed between two runs
+		c.tally.ofRule = count.OfRule
+	}
 }

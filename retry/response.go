@@ -31,22 +31,24 @@ func closing[T any](v T, err error) error {
 	if err == nil {
 		return nil
 	}
-	if cleanup := cleanupFor(v); cleanup != nil {
-		cleanup.Err = err
-		return cleanup
+	closeBody := closerOf(v)
+	if closeBody == nil {
+		return err
 	}
-	return err
+	failure := step.FailureOf(err)
+	failure.BeforeRetry = closeBody
+	return failure
 }
 
 // drop closes v, if it is a response.
 func drop[T any](v T) {
-	if cleanup := cleanupFor(v); cleanup != nil {
-		cleanup.BeforeRetry()
+	if closeBody := closerOf(v); closeBody != nil {
+		closeBody()
 	}
 }
 
-// cleanupFor returns nil unless v is a response with a body.
-func cleanupFor[T any](v T) *step.Cleanup {
+// closerOf returns nil unless v is a response with a body.
+func closerOf[T any](v T) func() {
 	if _, ok := any(v).(response); !ok {
 		return nil
 	}
@@ -58,5 +60,5 @@ func cleanupFor[T any](v T) *step.Cleanup {
 	if !ok {
 		return nil
 	}
-	return &step.Cleanup{BeforeRetry: func() { _ = body.Close() }}
+	return func() { _ = body.Close() }
 }

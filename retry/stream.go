@@ -45,12 +45,14 @@ func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 			feed := &Feed[T, C]{scope: c.startLastingAttempt(ctx), place: place, yield: yield}
 			err := feed.run(ctx, fn)
 			if err == nil {
-				c.last = success
+				c.last = outcome{verdict: answered}
 				break
 			}
 			advanced, whyNot := place.afterFailure()
 			if whyNot != nil {
-				err = &step.Veto{Why: whyNot, Err: err}
+				failure := step.FailureOf(err)
+				failure.Forbid(cmp.Or(failure.Why, whyNot))
+				err = failure
 			}
 			c.classify(&c.last, err, feed.scope)
 			if advanced {

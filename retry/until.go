@@ -2,8 +2,6 @@ package retry
 
 import (
 	"context"
-
-	"github.com/retrykit/retrykit/internal/step"
 )
 
 // Until polls: it is [DoValue] that also tries again while fn's value is not
@@ -24,18 +22,11 @@ func Until[T any](ctx context.Context, p Policy, done func(T) bool,
 	for more := c.begin(ctx, &p); more; more = c.again() {
 		v, err = fn(c.startAttempt())
 		if err == nil && !done(v) {
-			c.notDone(cleanupFor(v))
+			c.last = outcome{verdict: notDone, err: ErrNotDone, reason: c.deadline.Err(c.ctx), repeatsNoWork: true}
+			c.last.adapter.BeforeRetry = closerOf(v)
 		} else {
 			c.classify(&c.last, closing(v, err), nil)
 		}
 	}
 	return v, c.end()
-}
-
-// notDone ends an attempt whose value Until does not want yet. cleanup may be nil.
-func (c *call) notDone(cleanup *step.Cleanup) {
-	c.last = outcome{
-		err: ErrNotDone, reason: c.deadline.Err(c.ctx), cleanup: cleanup,
-		notDone: true, costsNoBudget: true,
-	}
 }

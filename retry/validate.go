@@ -45,28 +45,6 @@ func (p *Policy) validate() *fieldError {
 	return checkBackoff(p.Backoff)
 }
 
-// startsDirectly reports whether p is valid, and has nothing that its first attempt
-// needs the loop for. It knows the usual policies without validate, which is slower.
-func (p *Policy) startsDirectly() bool {
-	switch {
-	case p.AttemptTimeout != 0, p.MaxElapsed != 0, p.Limiter != nil, p.Logger != nil, p.OnRetry != nil, p.OnDone != nil:
-		return false
-	case p.Attempts < 0, p.MaxRetryAfter < 0:
-		return false
-	case len(p.Rules) > 0, p.Budget != nil && !p.Budget.full.Load():
-		return p.validate() == nil
-	}
-	switch b := p.Backoff.(type) {
-	case Exponential:
-		return b.Base >= 0 && b.Max >= 0 && validFactor(b.Factor) && b.Jitter.valid()
-	case nil:
-		return true
-	case Constant:
-		return b >= 0
-	}
-	return p.validate() == nil
-}
-
 func checkBudget(b *Budget) *fieldError {
 	switch {
 	case b == nil:

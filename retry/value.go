@@ -1,6 +1,10 @@
 package retry
 
-import "context"
+import (
+	"context"
+
+	"github.com/retrykit/retrykit/internal/mark"
+)
 
 // DoValue calls fn until it succeeds or p says to stop. It returns the last
 // attempt's value, even together with an error. If that value is an *http.Response,
@@ -30,7 +34,7 @@ func repeatValue[T any](ctx context.Context, p *Policy, fn func(context.Context)
 	if mayClose {
 		err = closing(v, err)
 	}
-	err = p.repeat(ctx, p.harms(), err, func(ctx context.Context, _ int) (err error) {
+	err = p.repeat(ctx, p.sideEffects(), err, func(ctx context.Context, _ int) (err error) {
 		v, err = fn(ctx)
 		if mayClose {
 			return closing(v, err)
@@ -49,14 +53,14 @@ func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err err
 			return nil
 		}
 	}
-	return p.repeat(ctx, p.harms(), err, func(ctx context.Context, _ int) error { return fn(ctx) })
+	return p.repeat(ctx, p.sideEffects(), err, func(ctx context.Context, _ int) error { return fn(ctx) })
 }
 
 // repeat makes a call of DoValue, Run or Do. failed, unless nil, is the error of
 // a first attempt that they have made themselves. They do so wherever it needs
 // nothing of the loop, since most calls succeed at once, and are then several
 // times faster.
-func (p *Policy) repeat(ctx context.Context, stopsAt facts, failed error,
+func (p *Policy) repeat(ctx context.Context, stopsAt mark.Flags, failed error,
 	fn func(ctx context.Context, attempt int) error,
 ) error {
 	var c call
@@ -77,4 +81,11 @@ func (p *Policy) repeat(ctx context.Context, stopsAt facts, failed error,
 		c.classify(&c.last, err, nil)
 	}
 	return c.end()
+}
+
+// startsDirectly reports whether p is valid, and has nothing that its first attempt needs the loop for.
+func (p *Policy) startsDirectly() bool {
+	hasLimit := p.AttemptTimeout != 0 || p.MaxElapsed != 0 || p.Limiter != nil
+	hasHook := p.Logger != nil || p.OnRetry != nil || p.OnDone != nil
+	return !hasLimit && !hasHook && p.validate() == nil
 }

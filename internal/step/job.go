@@ -5,10 +5,17 @@ import (
 	"time"
 )
 
-// A Job is the context of a call that a queue makes one attempt at a time. The loop
-// goes on from the Job's count, and leaves the wait before a retry to the queue.
+// A Policy is a retry.Policy.
+type Policy interface{ Validate() error }
+
+// Decide has the loop judge a run of job that ended in failure, which may be nil. It
+// never waits. It tells the log and the hooks, leaves its decision in job, and returns
+// the run's error. Package retry sets it.
+var Decide func(ctx context.Context, p Policy, job *Job, failure error) error
+
+// A Job is a call that a queue makes one attempt at a time. The loop goes on from the
+// Job's count, and leaves the wait before a retry to the queue.
 type Job struct {
-	context.Context
 	Began time.Time
 	Runs  int // before this one
 	Count JobCount
@@ -26,7 +33,7 @@ type JobCount struct {
 	OfRule       []int         `json:"of_rule,omitempty"`
 	LastProgress time.Duration `json:"last_progress,omitempty"`
 	Warned       time.Duration `json:"warned,omitempty"`
-	InDoubt      bool          `json:"in_doubt,omitempty"`
+	MaybeApplied bool          `json:"in_doubt,omitempty"`
 }
 
 // A FinalConflict is true if a 409 cannot mean "still running": the request

@@ -23,15 +23,3 @@ func TransactionOf(ctx context.Context) *Transaction {
 	t, _ := ctx.Value(transactionKey{}).(*Transaction)
 	return t
 }
-
-// A FailedTransaction is the marker on the failure of an attempt that had a
-// transaction of its own, so that its conflict ends no other.
-type FailedTransaction struct {
-	Err error
-
-	Conflict  bool // it is retried even if it comes of a batch that was partly done
-	Settled   bool // it proves that no earlier attempt has committed
-	DefaultIf bool // the policy's If is retrysql's, and so not the caller's word that a POST is safe
-}
-
-func (f *FailedTransaction) Error() string { return f.Err.Error() }

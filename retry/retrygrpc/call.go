@@ -28,7 +28,7 @@ type call struct {
 
 	host         overload.Call
 	safety       safety
-	doubt        atomic.Bool // an attempt of an idempotent call may have run
+	maybeApplied atomic.Bool // an attempt of an idempotent call may have run
 	ownPolicy    bool        // the caller gave WithPolicy
 	retriedAbove bool        // an interceptor of ours further out has acted on WithPolicy
 }

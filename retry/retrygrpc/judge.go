@@ -19,31 +19,33 @@ import (
 )
 
 // judge returns a's error with all that the loop must know of it.
-func (c *call) judge(ctx context.Context, a *attempt) (err error) {
+func (c *call) judge(ctx context.Context, a *attempt) error {
 	if a.err == nil {
 		return nil
 	}
+	f := &step.Failure{Err: a.err}
 	unsafe := !c.safety.repeatable() && !a.didNotRun()
 	switch {
 	case unsafe && c.safety == notIdempotent && a.mayHaveRun():
-		err = step.Explain(errMayHaveRun, a.err)
+		f.Err = step.Explain(errMayHaveRun, a.err)
 	case unsafe && a.mayHaveRun() && !a.isInvited():
-		err = step.Explain(errUndeclared, a.err)
-	case c.doubt.Load() && a.mayBeOwnDoing(c.safety):
-		err = step.Explain(errOwnDoing, a.err)
+		f.Err = step.Explain(errUndeclared, a.err)
+	case c.maybeApplied.Load() && a.mayBeOwnDoing(c.safety):
+		f.Err = step.Explain(errOwnDoing, a.err)
 	case unsafe && c.safety == notIdempotent, a.header != nil: // response headers commit a unary RPC
-		err = &step.Veto{Err: a.err}
+		f.Forbidden = true
 	default:
-		err = judge(a.err, a.trailer)
+		f = failureOf(a.err, a.trailer)
 	}
 	if c.safety.repeatable() && a.peer.Addr != noStream && a.mayHaveRun() {
-		c.doubt.Store(true)
+		c.maybeApplied.Store(true)
 	}
-	err = withSignal(ctx, a.err, a.trailer, err)
-	if c.policy.Budget != nil { // which takes the place of holding retries
-		return err
+	f.AlreadyRetried = readSignal(ctx, a.err, a.trailer)
+	if c.policy.Budget == nil { // which would take the place of holding retries
+		f.Host = &c.host
+		f.Throttled = status.Code(a.err) == codes.ResourceExhausted
 	}
-	return &step.FromHost{Err: err, Call: &c.host, Throttled: status.Code(a.err) == codes.ResourceExhausted}
+	return f
 }
 
 // isInvited reports whether the server has asked for a retry. Beside the signal, its
@@ -53,14 +55,11 @@ func (a *attempt) isInvited() bool {
 	return a.header == nil && allowed && !hasSignal(a.trailer) && len(adviceIn(a.err, a.trailer)) > 0
 }
 
-// judge returns err with what the server said of its retry: a veto, or a wait.
-func judge(err error, trailer metadata.MD) error {
-	if err == nil {
-		return nil
-	}
+// failureOf returns err with what the server said of its retry: that it is forbidden, or a wait.
+func failureOf(err error, trailer metadata.MD) *step.Failure {
 	wait, allowed := pushback(trailer)
 	if !allowed && !hasSignal(trailer) { // the signal's pushback is for callers that do not know it
-		return &step.Veto{Err: err}
+		return &step.Failure{Err: err, Forbidden: true}
 	}
 	if info, ok := retryInfo(err); ok {
 		wait = max(wait, info)
@@ -71,22 +70,19 @@ func judge(err error, trailer metadata.MD) error {
 	if wait > 0 {
 		err = retry.After(wait, err)
 	}
-	return err
+	return &step.Failure{Err: err}
 }
 
-// withSignal returns judged, marked if the server has retried already. err is the
-// RPC's own error.
-func withSignal(ctx context.Context, err error, trailer metadata.MD, judged error) error {
+// readSignal reports whether the server has retried already, and tells a server
+// interceptor above ctx of its advice. err is the RPC's own error.
+func readSignal(ctx context.Context, err error, trailer metadata.MD) bool {
 	if !isFailure(err) {
-		return judged
+		return false
 	}
 	for _, advice := range adviceIn(err, trailer) {
 		step.NoteAdvice(ctx, advice)
 	}
-	if hasSignal(trailer) {
-		return &step.AlreadyRetried{Err: judged}
-	}
-	return judged
+	return hasSignal(trailer)
 }
 
 // isFailure tells a server's trouble from its answer, as 408, 429 and 5xx do in HTTP.

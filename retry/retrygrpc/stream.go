@@ -35,7 +35,12 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 				trailer, err = relay(ctx, stream, at, advance, feed)
 			}
 			last = err
-			return withSignal(ctx, err, trailer, judge(err, trailer))
+			if err == nil {
+				return nil
+			}
+			failure := failureOf(err, trailer)
+			failure.AlreadyRetried = readSignal(ctx, err, trailer)
+			return failure
 		}
 		for m, err := range retry.Stream(ctx, p, from, attempt) {
 			if !yield(m, withStatus(ctx, err, last)) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/retrykit/retrykit/internal/adapter"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -16,7 +17,7 @@ import (
 // Why a request is not sent again.
 var (
 	errMaybeApplied = fmt.Errorf("retryhttp: %w: %s (to have it retried, send an Idempotency-Key)",
-		retry.ErrOutcomeUnknown, step.UnsafeWriteText)
+		retry.ErrOutcomeUnknown, mark.UnsafeWriteText)
 	errOwnDoing = fmt.Errorf("retryhttp: %w: an earlier send of this write may be why it was refused",
 		retry.ErrOutcomeUnknown)
 	errNotIdempotent = errors.New("retryhttp: the request is not idempotent")
@@ -24,56 +25,54 @@ var (
 	errToldNotTo     = errors.New("retryhttp: the server said not to retry")
 )
 
-// classify returns the response that the caller may get of s, and s's failure with
-// all that the loop must know of it.
-func (x *exchange) classify(s sent) (*http.Response, error) {
+// classify returns the response that the caller may get of s, and s's failure, or nil.
+func (x *exchange) classify(s sent) (*http.Response, *step.Failure) {
 	resp := s.resp
-	err := s.err
-	followsDoubt := s.trace != nil && x.noteDoubt(s)
+	f := &step.Failure{Err: s.err}
+	earlierMaybeApplied := s.trace != nil && x.recordSend(s)
 	if resp != nil {
 		if resp.StatusCode < http.StatusBadRequest {
 			return resp, nil
 		}
 		status := newStatusError(resp)
-		status.stillRunning = isStillRunning(resp, x.keyed, followsDoubt)
+		status.stillRunning = isStillRunning(resp, x.keyed, earlierMaybeApplied)
 		status.finalConflict = finalConflict(!x.keyed || forbidsRetry(resp.Header))
-		err = status
+		f.Err = status
 	}
 	if hasBody(x.req) {
-		x.last = err
+		x.last = f.Err
 	}
 
 	switch {
 	case resp == nil && !x.idempotent && !s.trace.neverSent():
-		return nil, step.Explain(errMaybeApplied, err)
+		f.Err = step.Explain(errMaybeApplied, f.Err)
 	case resp == nil && !canReplayBody(x.req):
-		return nil, &step.Veto{Why: errNoGetBody, Err: err}
+		f.Forbid(errNoGetBody)
 	case resp == nil:
-		return nil, err
-	case followsDoubt && x.mayBeOwnDoing(resp.StatusCode):
-		return nil, step.Explain(errOwnDoing, err)
+	case earlierMaybeApplied && x.mayBeOwnDoing(resp.StatusCode):
+		f.Err = step.Explain(errOwnDoing, f.Err)
+	default:
+		x.classifyStatus(resp, f)
+		return resp, f
 	}
-	return resp, x.classifyStatus(resp, err)
+	return nil, f
 }
 
-// classifyStatus returns err, the failure of resp, with its veto and its signal.
-func (x *exchange) classifyStatus(resp *http.Response, err error) error {
+// classifyStatus adds to f, the failure of resp, whether a retry is forbidden, and the server's signal.
+func (x *exchange) classifyStatus(resp *http.Response, f *step.Failure) {
 	switch {
 	case !x.idempotent && resp.StatusCode != http.StatusTooManyRequests:
-		err = &step.Veto{Why: errNotIdempotent, Err: err}
+		f.Forbid(errNotIdempotent)
 	case forbidsRetry(resp.Header):
-		err = &step.Veto{Why: errToldNotTo, Err: err, Shed: slices.Contains(passingStatuses, resp.StatusCode)}
+		f.Forbid(errToldNotTo)
+		f.Shed = slices.Contains(passingStatuses, resp.StatusCode)
 	case !canReplayBody(x.req):
-		err = &step.Veto{Why: errNoGetBody, Err: err}
+		f.Forbid(errNoGetBody)
 	}
-	if !isFailure(resp.StatusCode) {
-		return err
+	if isFailure(resp.StatusCode) {
+		noteAdvice(x.req.Context(), resp.Header)
+		f.AlreadyRetried = isTrue(resp.Header, adapter.SignalHeader)
 	}
-	noteAdvice(x.req.Context(), resp.Header)
-	if isTrue(resp.Header, adapter.SignalHeader) {
-		return &step.AlreadyRetried{Err: err}
-	}
-	return err
 }
 
 // isFailure tells a server's trouble from its answer.
@@ -94,13 +93,13 @@ func (x *exchange) mayBeOwnDoing(status int) bool {
 	return false
 }
 
-// noteDoubt notes whether s may have been applied, and reports whether an earlier send may.
-func (x *exchange) noteDoubt(s sent) (earlier bool) {
-	earlier = x.doubt.Load() || s.trace.replayed()
+// recordSend notes whether s may have been applied, and reports whether an earlier send may.
+func (x *exchange) recordSend(s sent) (earlier bool) {
+	earlier = x.maybeApplied.Load() || s.trace.replayed()
 	refused := s.resp != nil && s.resp.StatusCode/100 == 4
 	unsent := s.resp == nil && s.trace.neverSent()
 	if earlier || (!refused && !unsent) {
-		x.doubt.Store(true)
+		x.maybeApplied.Store(true)
 	}
 	return earlier
 }

@@ -22,8 +22,8 @@ type exchange struct {
 	keyed      bool // the server is sent an idempotency key
 	hedged     bool
 
-	doubt atomic.Bool // an earlier send may have been applied; kept only for a write or a keyed request
-	last  error       // of the last attempt that failed; kept only if req has a body
+	maybeApplied atomic.Bool // an earlier send may have been applied; kept only for a write or a keyed request
+	last         error       // of the last attempt that failed; kept only if req has a body
 
 	// open holds the responses that are neither discarded nor returned yet. Run n
 	// has the place n%2, so the two copies of a race have one each.
@@ -80,7 +80,7 @@ func (x *exchange) run() (resp *http.Response, err error) {
 func (x *exchange) attempt(ctx context.Context, n int) (owned, error) {
 	req, err := x.request(n)
 	if err != nil {
-		return nil, &step.Veto{Err: err}
+		return nil, &step.Failure{Err: err, Forbidden: true}
 	}
 	s := x.send(ctx, req)
 	if s.resp != nil {
@@ -89,14 +89,14 @@ func (x *exchange) attempt(ctx context.Context, n int) (owned, error) {
 	if s.trace == nil && s.resp != nil && s.resp.StatusCode < http.StatusBadRequest { // a read has succeeded
 		return s.resp, nil
 	}
-	resp, err := x.classify(s)
-	if err == nil {
+	resp, failure := x.classify(s)
+	if failure == nil {
 		return resp, nil
 	}
 	if resp != nil {
-		err = x.withCleanup(ctx, resp, err)
+		x.addCleanup(ctx, resp, failure)
 	}
-	return resp, x.fromHost(&x.host, s.resp, err)
+	return resp, x.fromHost(&x.host, s.resp, failure)
 }
 
 // request returns the request for run n.
@@ -112,33 +112,31 @@ func (x *exchange) request(n int) (req *http.Request, err error) {
 	return req, nil
 }
 
-// withCleanup returns resp's failure, with how to free resp if it is not the last.
-func (x *exchange) withCleanup(attempt context.Context, resp *http.Response, err error) error {
+// addCleanup adds to f, the failure of resp, how to free resp if it is not the last.
+func (x *exchange) addCleanup(attempt context.Context, resp *http.Response, f *step.Failure) {
 	ctx := x.req.Context()
 	if x.hedged {
 		closeIfSuperseded(attempt, resp.Body)
 	}
-	return &step.Cleanup{
-		Err: err,
-		BeforeRetry: func() {
-			drain(ctx, resp.Body)
-			x.discardAllBut(nil)
-		},
-		Park: func() bool {
-			x.discardAllBut(resp)
-			x.open[0] = resp
-			return park(ctx, resp)
-		},
+	f.BeforeRetry = func() {
+		drain(ctx, resp.Body)
+		x.discardAllBut(nil)
+	}
+	f.Park = func() bool {
+		x.discardAllBut(resp)
+		x.open[0] = resp
+		return park(ctx, resp)
 	}
 }
 
-// fromHost returns a failure, with its retry held while the host is down. A Budget
-// takes the place of that. resp may be nil.
-func (x *exchange) fromHost(call *overload.Call, resp *http.Response, err error) error {
-	if x.Policy.Budget != nil {
-		return err
+// fromHost returns f, with its retry held while the host is down. A Budget takes the
+// place of that. resp may be nil.
+func (x *exchange) fromHost(call *overload.Call, resp *http.Response, f *step.Failure) error {
+	if x.Policy.Budget == nil {
+		f.Host = call
+		f.Throttled = resp != nil && resp.StatusCode == http.StatusTooManyRequests
 	}
-	return &step.FromHost{Err: err, Call: call, Throttled: resp != nil && resp.StatusCode == http.StatusTooManyRequests}
+	return f
 }
 
 // keep holds run n's response until the call knows whether it is the last. Its place

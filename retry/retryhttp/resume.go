@@ -123,7 +123,7 @@ func (d *download) fetchPart(ctx context.Context, from int64) (*part, error) {
 	resp, err := roundTrip(d.base(), req)
 	if err != nil {
 		watch.end(false, cmp.Or(ctx.Err(), err))
-		return nil, d.fromHost(&d.host, nil, err)
+		return nil, d.fromHost(&d.host, nil, &step.Failure{Err: err})
 	}
 	watch.end(true, nil)
 	var got span
@@ -182,7 +182,9 @@ func (d *download) check(resp *http.Response, from int64) (span, error) {
 	case http.StatusNotModified, http.StatusPreconditionFailed: // the caller's own condition held at first
 		return span{}, retry.Permanent(changed(resp))
 	}
-	return span{}, d.fromHost(&d.host, resp, d.classifyStatus(resp, newStatusError(resp)))
+	failure := &step.Failure{Err: newStatusError(resp)}
+	d.classifyStatus(resp, failure)
+	return span{}, d.fromHost(&d.host, resp, failure)
 }
 
 func (d *download) checkBytes(resp *http.Response, from int64) (span, error) {

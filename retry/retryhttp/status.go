@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/internal/errtree"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -29,15 +30,15 @@ type StatusError struct {
 }
 
 // writeVerdict tells a loop whether the request was a write that may have been applied.
-type writeVerdict = step.Write
+type writeVerdict = mark.Report
 
 // finalConflict tells retryriver, which knows of sends in earlier runs, whether a 409 is an answer.
 type finalConflict = step.FinalConflict
 
 // isStillRunning takes whether the request had an idempotency key, and whether an
 // earlier send of it may have been applied.
-func isStillRunning(resp *http.Response, keyed, followsDoubt bool) bool {
-	return resp.StatusCode == http.StatusConflict && keyed && (followsDoubt || invitesRetry(resp.Header))
+func isStillRunning(resp *http.Response, keyed, earlierMaybeApplied bool) bool {
+	return resp.StatusCode == http.StatusConflict && keyed && (earlierMaybeApplied || invitesRetry(resp.Header))
 }
 
 // Unwrap returns GaveUp, if it is set.
@@ -89,10 +90,10 @@ func CheckStatus(resp *http.Response) error {
 	if noted, ok := req.Context().Value(noteOn{resp}).(note); ok {
 		e.GaveUp = noted.gaveUp
 		e.stillRunning = noted.stillRunning
-		e.writeVerdict = noted.write
+		e.writeVerdict = writeVerdict(noted.write)
 	} else {
 		e.stillRunning = isStillRunning(resp, sendsKey(req.Header), false)
-		e.writeVerdict = plainWriteOf(req, resp.StatusCode)
+		e.writeVerdict = writeVerdict(plainWriteOf(req, resp.StatusCode))
 	}
 	return e
 }
@@ -107,7 +108,7 @@ func newStatusError(resp *http.Response) *StatusError {
 type note struct {
 	gaveUp       *retry.Error
 	stillRunning bool
-	write        step.Write
+	write        mark.Flags
 }
 
 // noteOn is a context key. It names the response, since the context may be used

@@ -10,17 +10,17 @@ import (
 	"net/http"
 
 	"github.com/retrykit/retrykit/internal/errtree"
-	"github.com/retrykit/retrykit/internal/step"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/retry"
 )
 
 // plainWriteOf returns what a failure shows of a request that no Transport has seen.
-func plainWriteOf(req *http.Request, status int) step.Write {
+func plainWriteOf(req *http.Request, status int) mark.Flags {
 	isUnsafe := func(req *http.Request) bool { return isPostOrPatch(req) && !hasKey(req.Header) }
 	if (leavesDoubt(status) && isUnsafe(req)) || followsWrite(req, isUnsafe) {
-		return step.PlainWrite
+		return mark.PlainWrite
 	}
-	return step.NoWrite
+	return 0
 }
 
 func leavesDoubt(status int) bool { return status == http.StatusRequestTimeout || status/100 == 5 }
@@ -44,11 +44,11 @@ func (x *exchange) markError(err error) error {
 	_, gaveUp := err.(*retry.Error)
 	switch {
 	case followsWrite(x.req, x.isUnsafe):
-		return &step.WriteError{Write: step.UnsafeWrite, Err: err}
+		return &mark.WriteError{Report: mark.Report(mark.UnsafeWrite), Err: err}
 	case gaveUp, errtree.IsNil(err), errtree.Is(err, retry.ErrOutcomeUnknown): // which speak for themselves
 		return err
 	case isPostOrPatch(x.req), x.req.Response != nil: // or the loop would take it for a plain client's
-		return &step.WriteError{Write: step.SafeWrite, Err: err}
+		return &mark.WriteError{Report: mark.Report(mark.SafeWrite), Err: err}
 	}
 	return err
 }
@@ -69,9 +69,9 @@ func (x *exchange) markResponse(resp *http.Response, err error) {
 		return
 	}
 
-	n := note{write: step.SafeWrite}
+	n := note{write: mark.SafeWrite}
 	if mayBeApplied {
-		n.write = step.UnsafeWrite
+		n.write = mark.UnsafeWrite
 	}
 	n.gaveUp, _ = err.(*retry.Error)
 	if status, ok := errors.AsType[*StatusError](err); ok {
@@ -87,7 +87,7 @@ type writeBody struct{ io.ReadCloser }
 func (b *writeBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err != nil && err != io.EOF {
-		err = &step.WriteError{Write: step.UnsafeWrite, Err: err}
+		err = &mark.WriteError{Report: mark.Report(mark.UnsafeWrite), Err: err}
 	}
 	return n, err
 }

@@ -133,7 +133,7 @@ func TestOutcomes(t *testing.T) {
 
 func TestTheOutcomeOfACallWhoseServerHasRetriedAlready(t *testing.T) {
 	p, reader := instrument(t, retry.Policy{})
-	_ = retry.Run(t.Context(), p, testutil.Always(&step.AlreadyRetried{Err: errPath}).Run)
+	_ = retry.Run(t.Context(), p, testutil.Always(&step.Failure{AlreadyRetried: true, Err: errPath}).Run)
 	hasLine(t, reader, "retry.calls 1 error.type=*fs.PathError,retry.name=,retry.outcome=already_retried")
 }
 

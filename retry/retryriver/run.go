@@ -170,13 +170,8 @@ func (r *run) nearsRiversLimit() bool {
 
 // decide has the loop judge an attempt, and leaves its decision in the job's row.
 func (r *run) decide(failure error) (*step.Job, error) {
-	p := r.policy
-	p.Limiter = nil
-	p.AttemptTimeout = 0
-	job := &step.Job{
-		Context: context.WithoutCancel(r.ctx), Began: r.state.Due, Runs: r.number() - 1, Count: r.state.JobCount,
-	}
-	err := retry.Run(job, p, func(context.Context) error { return failure })
+	job := &step.Job{Began: r.state.Due, Runs: r.number() - 1, Count: r.state.JobCount}
+	err := step.Decide(context.WithoutCancel(r.ctx), r.policy, job, failure)
 	if err == nil {
 		return job, nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -61,9 +62,16 @@ func repeat[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X],
 		if a.err == nil {
 			return a.value, true, nil
 		}
-		return a.value, true, &step.FailedTransaction{
-			Err:      eof.apply(a.err, a.ownEOF && ctxend.Err(attemptCtx) == nil),
-			Conflict: Conflict(a.err), Settled: a.settled, DefaultIf: defaultIf,
+		stopsAt := mark.UnsafeWrite
+		if defaultIf { // a policy's own If is the caller's word that a plain client's POST is safe
+			stopsAt |= mark.PlainWrite
+		}
+		if !Conflict(a.err) {
+			stopsAt |= mark.PartlyDone
+		}
+		return a.value, true, &step.Failure{
+			Err:            eof.apply(a.err, a.ownEOF && ctxend.Err(attemptCtx) == nil),
+			OwnTransaction: true, Settled: a.settled, StopsAt: stopsAt,
 		}
 	})
 }

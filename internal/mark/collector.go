@@ -1,10 +1,10 @@
-package retry
+package mark
 
 // This file finds marks inside a list of errors that shows its members only through
 // an As method.
 //
-// As stops at its first match, and we need every mark. So we ask it for a *survey,
-// which no error is. On its way through the list, errors.As offers the survey to the
+// As stops at its first match, and we need every mark. So we ask it for a *collector,
+// which no error is. On its way through the list, errors.As offers the collector to the
 // As method of each of our marks, which records itself there and answers false.
 // For the list
 //
@@ -22,21 +22,21 @@ import (
 )
 
 // readThroughAs reads the marks that list shows only through As.
-func readThroughAs(list errtree.Aser) marks {
+func readThroughAs(list errtree.Aser) Marks {
 	if asRepeatsUnwrap(list) {
-		return marks{}
+		return Marks{}
 	}
-	var s survey
-	list.As(&s)
+	var c collector
+	list.As(&c)
 	var r errtree.WaitRequester
 	if list.As(&r) && r != nil {
-		s.found.wait = max(s.found.wait, r.RetryAfter())
+		c.found.Wait = max(c.found.Wait, r.RetryAfter())
 	}
-	return s.found
+	return c.found
 }
 
 // asRepeatsUnwrap reports whether As and Unwrap lead to the same first mark, as in
-// a wrapper that has both. Its marks have been read through Unwrap, and a survey
+// a wrapper that has both. Its marks have been read through Unwrap, and a collector
 // would double the work at each level of a nest.
 func asRepeatsUnwrap(wrapper errtree.Aser) bool {
 	var unwrapped error
@@ -46,44 +46,44 @@ func asRepeatsUnwrap(wrapper errtree.Aser) bool {
 	case interface{ Unwrap() []error }:
 		unwrapped = errors.Join(e.Unwrap()...)
 	}
-	var byAs, byUnwrap reporter
+	var byAs, byUnwrap collectable
 	return unwrapped != nil && wrapper.As(&byAs) && errors.As(unwrapped, &byUnwrap) && byAs == byUnwrap
 }
 
-type survey struct {
-	found marks
+type collector struct {
+	found Marks
 	seen  int
 	skip  int // how many of the next marks lie beneath one that has been read
 }
 
-func (survey) Error() string { return "survey" } // errors.As takes only errors
+func (collector) Error() string { return "collector" } // errors.As takes only errors
 
-// A reporter is one of our own marks, which answer a survey.
-type reporter interface {
+// A collectable is one of our own marks, which answer a collector.
+type collectable interface {
 	error
-	marked() error
+	beneath() error
 }
 
-func (m *mark) marked() error        { return m.err }
-func (r *waitRequest) marked() error { return r.err }
+func (m *marked) beneath() error      { return m.err }
+func (r *waitRequest) beneath() error { return r.err }
 
-func (m *mark) As(target any) bool        { return report(target, m) }
-func (r *waitRequest) As(target any) bool { return report(target, r) }
+func (m *marked) As(target any) bool      { return collect(target, m) }
+func (r *waitRequest) As(target any) bool { return collect(target, r) }
 
-// report adds m to target, if that is a survey.
-func report(target any, m reporter) bool {
-	s, ok := target.(*survey)
+// collect adds m to target, if that is a collector.
+func collect(target any, m collectable) bool {
+	c, ok := target.(*collector)
 	if !ok {
 		return false
 	}
-	s.seen++
-	if s.skip > 0 {
-		s.skip--
+	c.seen++
+	if c.skip > 0 {
+		c.skip--
 		return false
 	}
-	beneath := survey{skip: math.MaxInt}
-	errors.As(m.marked(), &beneath)
-	s.found = s.found.join(readMarks(m))
-	s.skip = beneath.seen
+	beneath := collector{skip: math.MaxInt}
+	errors.As(m.beneath(), &beneath)
+	c.found = c.found.join(Read(m))
+	c.skip = beneath.seen
 	return false
 }

@@ -1,0 +1,142 @@
+package mark
+
+import (
+	"net/url"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/errtree"
+)
+
+// Marks is what an error's tree tells the loop. With more than four fields, the
+// compiler would no longer keep it in registers.
+type Marks struct {
+	Flags           Flags
+	UnderIdempotent Flags // the side effects that lie beneath an Idempotent mark
+	Unknown         Unknown
+	Wait            time.Duration
+}
+
+// Unknown says whether an error holds an unknown outcome. The greater value wins.
+type Unknown uint8
+
+// The values of Unknown.
+const (
+	Known           Unknown = iota
+	UnknownHarmless         // every unknown outcome is beneath an Idempotent mark
+	UnknownFinal
+)
+
+// IsFinal reports whether the marks alone forbid a retry.
+func (m Marks) IsFinal() bool { return m.Flags.Has(Permanent|Nil) || m.Unknown == UnknownFinal }
+
+// MaybeApplied reports whether the error shows that its work may have been done.
+func (m Marks) MaybeApplied() bool {
+	return m.Unknown != Known || (m.Flags | m.UnderIdempotent).Has(SideEffects)
+}
+
+// areForOneLoop reports whether m holds a mark that an outer loop must not act on.
+func (m Marks) areForOneLoop() bool {
+	return m.Flags.Has(Permanent|Progress) || m.UnderIdempotent != 0 || m.Unknown == UnknownHarmless
+}
+
+func (m Marks) join(n Marks) Marks {
+	return Marks{m.Flags | n.Flags, m.UnderIdempotent | n.UnderIdempotent, max(m.Unknown, n.Unknown), max(m.Wait, n.Wait)}
+}
+
+// under returns what m becomes with this flag above it.
+func (m Marks) under(flag Flags) Marks {
+	switch flag {
+	case Idempotent:
+		m.Unknown = min(m.Unknown, UnknownHarmless)
+		m.UnderIdempotent |= m.Flags & SideEffects
+		m.Flags &^= SideEffects
+	case consumed:
+		m.Flags &^= Permanent | Progress
+		m.Flags |= m.UnderIdempotent
+		m.UnderIdempotent = 0
+		if m.Unknown != Known {
+			m.Unknown = UnknownFinal
+		}
+	case Bystander:
+		return Marks{Wait: m.Wait}
+	default:
+		m.Flags |= flag
+	}
+	return m
+}
+
+// Consume returns err, whose marks are m, with none left for an outer loop to act on.
+func (m Marks) Consume(err error) error {
+	if !m.areForOneLoop() {
+		return err
+	}
+	for {
+		top, ok := err.(*marked)
+		if !ok || top.flag == consumed {
+			break
+		}
+		err = top.err
+	}
+	if Read(err).areForOneLoop() {
+		return &marked{err, consumed}
+	}
+	return err
+}
+
+// Read finds in one walk all that the loop must know of err. It works from the leaves
+// up, so that a node overrules those beneath it.
+func Read(err error) (found Marks) {
+	if err == nil {
+		return found
+	}
+	if errtree.IsNil(err) {
+		return Marks{Flags: Nil}
+	}
+	several, one := errtree.Beneath(err)
+	if one != nil {
+		found = Read(one)
+	}
+	for _, member := range several {
+		found = found.join(Read(member))
+	}
+
+	switch e := err.(type) {
+	case outcomeUnknown:
+		found.Unknown = UnknownFinal
+	case *marked:
+		return found.under(e.flag)
+	case *url.Error:
+		found.Flags |= plainClientsWrite(e, found.Flags)
+	case reporter:
+		return found.withMethodsOf(err).under(e.report())
+	default:
+		return found.withMethodsOf(err)
+	}
+	return found
+}
+
+// withMethodsOf adds what err's own optional methods say to m, the marks beneath it.
+func (m Marks) withMethodsOf(err error) Marks {
+	if e, ok := err.(errtree.Iser); ok {
+		repeats := m.Unknown != Known && isForeignList(err) // whose Is only asks its members
+		if !repeats && e.Is(ErrOutcomeUnknown) {
+			m.Unknown = UnknownFinal
+		}
+		m.Flags |= writeInClientTimeout(err)
+	}
+	switch e := err.(type) {
+	case errtree.WaitRequester:
+		m.Wait = max(e.RetryAfter(), 0)
+	case errtree.Aser:
+		m = m.join(readThroughAs(e))
+	}
+	return m
+}
+
+func isForeignList(err error) bool {
+	switch err.(type) {
+	case interface{ Errors() []error }, interface{ WrappedErrors() []error }:
+		return true
+	}
+	return false
+}
