@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/retrykit/retrykit/internal/mark"
+	"github.com/retrykit/retrykit/internal/step"
 )
 
 // Result is what became of one item of a [Batch].
@@ -26,8 +27,11 @@ type Result[T any] struct {
 // Rules, Backoff and OnRetry its failure is one error that holds those of the
 // items still pending, so the longest wait asked for wins. A round in which an
 // item succeeded counts as [Progress]. Each further round costs 1 of the budget.
-// Once an item has succeeded, [DoValue], [Run] and [Do] around the batch do not
-// repeat it, unless its error is marked [Idempotent].
+//
+// fn's results are its word on each item, so an item that failed is retried even if fn
+// sent it by POST. A call that fails as a whole is not repeated after such a write. Once
+// an item has succeeded, no loop around the batch repeats it, unless the batch's policy
+// or the loop's is [Policy.Idempotent].
 //
 // There is always one result for each item, in order. An item that was given up
 // on has an [*Error] whose Last is its own failure. The error is nil only if
@@ -67,21 +71,28 @@ func InBatches[In, Out any](ctx context.Context, p Policy, items []In, size int,
 	}
 	var c call
 	defer c.release()
+	var note *step.Note
+	if !p.Idempotent {
+		note = step.BeginNote(ctx, mark.PartlyDone, nil)
+	}
 	for more := c.beginBatch(ctx, &p, size, len(items)); more; more = c.again() {
 		b.runRound(&c, fn)
 	}
+	note.End(b.isPartlyDone())
 	b.settle(&c)
 	return b.results, c.end()
 }
 
 type batch[In, Out any] struct {
-	items   []In
-	size    int
-	results []Result[Out] // for an item in the queue, its latest failure, or nil if it was never sent
-	queue   []queuedItem
-	outage  bool  // an item's failure suggests an outage
-	latest  error // the latest failure that was not just one item's refusal
-	ended   error // the context's error, if it ended during the last round
+	items      []In
+	size       int
+	results    []Result[Out] // for an item in the queue, its latest failure, or nil if it was never sent
+	queue      []queuedItem
+	outage     bool  // an item's failure suggests an outage
+	latest     error // the latest failure that was not just one item's refusal
+	succeeded  bool  // an item has
+	rolledBack bool  // an item's failure has ended the transaction around the batch, which undoes the rest
+	ended      error // the context's error, if it ended during the last round
 }
 
 type queuedItem struct {
@@ -100,6 +111,8 @@ func (item *queuedItem) remember(failure error) {
 	}
 	item.earlier.add(failure)
 }
+
+func (b *batch[In, Out]) isPartlyDone() bool { return b.succeeded && !b.rolledBack }
 
 func (b *batch[In, Out]) pop() queuedItem {
 	item := b.queue[0]
@@ -148,8 +161,10 @@ func (b *batch[In, Out]) send(c *call, r *round, count int, fn func(context.Cont
 	if err != nil || len(answers) != count {
 		b.failCall(c, r, count, wholeFailure(count, len(answers), err))
 	} else {
+		c.notes.Forget() // the answers are fn's word on what was applied
 		b.takeAnswers(c, r, answers)
 	}
+	c.notes.Forget() // the next call has other items, or may repeat these
 	c.release()
 	r.sent += count
 }
@@ -165,7 +180,7 @@ func (b *batch[In, Out]) failCall(c *call, r *round, count int, err error) {
 	r.endsEarly = true
 	var none Out
 	for range count {
-		b.apply(b.pop(), none, &o)
+		b.apply(c, b.pop(), none, &o)
 	}
 }
 
@@ -176,7 +191,7 @@ func (b *batch[In, Out]) takeAnswers(c *call, r *round, answers []Result[Out]) {
 	for _, answer := range answers {
 		c.classify(&o, answer.Err, nil)
 		item := b.pop()
-		b.apply(item, answer.Value, &o)
+		b.apply(c, item, answer.Value, &o)
 		r.note(&o)
 		if !o.verdict.isFinal() || o.marks.Unknown != mark.Known || o.verdict == conflict {
 			stuck++
@@ -188,17 +203,24 @@ func (b *batch[In, Out]) takeAnswers(c *call, r *round, answers []Result[Out]) {
 }
 
 // apply makes o the item's result, and queues the item again unless that is final.
-func (b *batch[In, Out]) apply(item queuedItem, value Out, o *outcome) {
+func (b *batch[In, Out]) apply(c *call, item queuedItem, value Out, o *outcome) {
 	result := &b.results[item.index]
 	before := result.Err
 	*result = Result[Out]{value, o.err}
+	if o.verdict == conflict {
+		result.Err = c.inside.WithCause(o.err, before)
+		b.rolledBack = true
+	}
+	if o.err == nil {
+		b.succeeded = true
+	}
 	switch {
 	case !o.verdict.isFinal():
 		item.remember(before)
 		item.maybeApplied = item.maybeApplied || o.marks.Unknown != mark.Known
 		b.queue = append(b.queue, item)
 	case item.maybeApplied && o.err != nil:
-		result.Err = withUnknownOutcome(o.err)
+		result.Err = withUnknownOutcome(result.Err, errEarlierUnknown)
 		b.outage = true
 	case !o.verdict.earnsBudget():
 		b.outage = true
@@ -227,8 +249,11 @@ func (b *batch[In, Out]) settle(c *call) {
 		}
 		result.Err = c.newError(c.last.reason, &outcome{err: result.Err, reason: b.ended}, item.earlier)
 		if item.maybeApplied {
-			result.Err = withUnknownOutcome(result.Err)
+			result.Err = withUnknownOutcome(result.Err, errEarlierUnknown)
 		}
 	}
-	c.endBatch(combine(c.policy.Name, b.results), b.outage)
+	for i := range b.results {
+		b.results[i].Err = c.outward(b.results[i].Err)
+	}
+	c.endBatch(combine(c.policy.Name, b.results, b.isPartlyDone()), b.outage)
 }

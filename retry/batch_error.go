@@ -35,7 +35,7 @@ func (e *itemsError) Error() string {
 func (e *itemsError) Unwrap() []error { return e.failures }
 
 // combine returns the error of a whole batch, or nil if every item succeeded.
-func combine[T any](name string, results []Result[T]) error {
+func combine[T any](name string, results []Result[T], partlyDone bool) error {
 	var e *itemsError
 	for i, result := range results {
 		if result.Err == nil {
@@ -49,7 +49,7 @@ func combine[T any](name string, results []Result[T]) error {
 	if e == nil {
 		return nil
 	}
-	if e.failed < e.total {
+	if partlyDone {
 		e.report = mark.Report(mark.PartlyDone)
 	}
 	return e
@@ -82,7 +82,7 @@ func neverSent(latest error) error {
 		return errNeverSent
 	case found.MaybeApplied(): // which is not true of this item
 		causes, _ := withoutUnknownOutcome(latest)
-		return &causeOnly{mark.Report(mark.Bystander), latest, causes}
+		return &causeOnly{mark.Report(mark.Harmless), latest, causes}
 	}
 	return step.Explain(errNeverSent, latest)
 }
@@ -103,7 +103,7 @@ func (e *causeOnly) Unwrap() []error    { return e.causes }
 func (e *causeOnly) As(target any) bool { return errors.As(e.others, target) }
 
 func (e *causeOnly) Is(target error) bool {
-	return target != ErrOutcomeUnknown && errors.Is(e.others, target)
+	return target != ErrOutcomeUnknown && errtree.Is(e.others, target)
 }
 
 // withoutUnknownOutcome returns the largest parts of err's tree that do not match

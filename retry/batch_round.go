@@ -1,8 +1,8 @@
 package retry
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/retrykit/retrykit/internal/mark"
@@ -13,12 +13,10 @@ type round struct {
 	sent      int
 	retried   itemsError // the items that are to be retried
 	dropped   itemsError // those that are not, but whose failure says something of the service
-	marks     mark.Marks // only progress, an inner give-up and the wait
+	marks     mark.Marks // only progress and the wait
 	reason    error      // why the batch gives up, if it must
 	endsEarly bool
 }
-
-var errTransactionEnded = errors.New("a conflict has ended the transaction")
 
 // note takes what one item's outcome means for the whole round.
 func (r *round) note(o *outcome) {
@@ -26,14 +24,13 @@ func (r *round) note(o *outcome) {
 		r.marks.Flags |= mark.Progress
 	}
 	if !o.verdict.isFinal() {
-		r.marks.Flags |= o.marks.Flags & mark.GaveUp
 		r.marks.Wait = max(r.marks.Wait, o.marks.Wait)
 	}
 	if o.reason != nil {
 		r.reason = o.reason
 	}
 	if o.verdict == conflict {
-		r.reason = errTransactionEnded
+		r.reason = cmp.Or(r.reason, o.err)
 	}
 }
 
@@ -64,7 +61,8 @@ func (r *round) failure(name string) error {
 
 // beginBatch is begin, for this many items in calls of size.
 func (c *call) beginBatch(ctx context.Context, p *Policy, size, items int) bool {
-	c.stopsAt = p.sideEffects()
+	c.stopsAt = valueStopsAt
+	c.notes = p.newNotes(ctx)
 	more := c.check(ctx, p)
 	if size < 1 {
 		c.last.err = bad("size", size, "1 or more").in(p.Name)

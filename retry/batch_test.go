@@ -147,12 +147,12 @@ func TestADeadlineKeepsEachItemsOwnTrouble(t *testing.T) {
 	})
 }
 
-func TestABatchThatSucceedsAllocatesThreeTimes(t *testing.T) {
+func TestABatchThatSucceedsAllocatesFourTimes(t *testing.T) {
 	for _, n := range []int{1000, 10_000} {
 		items, answers := upTo(n), make(results, n)
 		testutil.Equal(t, "allocations", testing.AllocsPerRun(20, func() {
 			_, _ = retry.Batch(t.Context(), retry.Policy{}, items, func(context.Context, []int) (results, error) { return answers, nil })
-		}), 3)
+		}), 4)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/step"
 )
@@ -22,6 +23,9 @@ type call struct {
 	policy Policy
 	hedge  *Hedge          // may be nil
 	life   context.Context // ctx, or for a reader a child of it that Close ends
+
+	onlyReads         bool // it is a call of Until or Hedged
+	mayReturnResponse bool // its value may be an *http.Response
 
 	attempt      int           // the number of the latest attempt
 	hedges       int           // extra copies started
@@ -70,20 +74,12 @@ func (c *call) bind(ctx context.Context, p *Policy) {
 	c.deadline = ctxend.DeadlineOf(ctx)
 	c.inside = step.TransactionOf(ctx)
 	c.retries = p.If
+	c.idempotent = p.Idempotent
 	c.policy = *p
 	c.began = now()
 	if c.life == nil {
 		c.life = ctx
 	}
-}
-
-// sideEffects returns what a call under p does not repeat, if its function has no vote.
-// An If is the caller's word that a plain client's POST is safe.
-func (p *Policy) sideEffects() mark.Flags {
-	if p.If == nil {
-		return mark.SideEffects
-	}
-	return mark.SideEffects &^ mark.PlainWrite
 }
 
 // startAttempt starts an attempt whose context ends when its function returns.
@@ -94,23 +90,27 @@ func (c *call) startAttempt() context.Context {
 
 // startLastingAttempt starts an attempt whose context lasts until the shape of
 // call closes it, and whose timeout can be paused.
-func (c *call) startLastingAttempt(parent context.Context) *step.Scope {
+func (c *call) startLastingAttempt() *step.Scope {
 	c.attempt++
-	return step.NewScope(parent, c.policy.AttemptTimeout)
+	return step.NewScope(c.notes, c.policy.AttemptTimeout)
 }
 
 // timedContext returns a context that has AttemptTimeout as its deadline, and
 // lasts until release.
 func (c *call) timedContext() context.Context {
-	if c.policy.AttemptTimeout == 0 {
-		return c.ctx
+	ctx := c.ctx
+	if c.notes != nil {
+		ctx = c.notes
 	}
-	return c.withDeadline()
-}
-
-func (c *call) withDeadline() (ctx context.Context) {
+	if c.policy.AttemptTimeout == 0 {
+		return ctx
+	}
 	c.due = time.Now().Add(c.policy.AttemptTimeout)
-	ctx, c.cancel = context.WithDeadline(c.ctx, c.due)
+	if c.mayReturnResponse {
+		ctx, c.cancel = withResponseDeadline(ctx, c.due)
+	} else {
+		ctx, c.cancel = context.WithDeadline(ctx, c.due)
+	}
 	return ctx
 }
 
@@ -135,12 +135,13 @@ func (c *call) again() bool {
 		return false
 	}
 	o := &c.last
+	if c.stopIfNoted(o) { // by a goroutine that the attempt has left behind
+		return false
+	}
 	if o.adapter.Host != nil {
 		o.adapter.Host.Retrying()
 	}
-	if o.marks.Flags.Has(mark.GaveUp) {
-		o.withdrawExhaustion()
-	}
+	withdrawExhaustion(o.err)
 	c.earlier.add(o.err)
 	return true
 }
@@ -164,6 +165,9 @@ func (c *call) conclude() (delay time.Duration, retries bool) {
 // record adds c.last to what is known of the call and of its host.
 func (c *call) record() {
 	o := &c.last
+	if o.verdict == conflict {
+		o.err = c.inside.WithCause(o.err, c.earlier.newest())
+	}
 	if o.adapter.Settled {
 		c.maybeApplied = false
 	}
@@ -207,9 +211,13 @@ func (c *call) end() error {
 
 func (c *call) endInFailure() {
 	if c.maybeApplied {
-		c.last.err = withUnknownOutcome(c.last.err)
+		c.last.err = withUnknownOutcome(c.last.err, errEarlierUnknown)
 		c.last.verdict = stopped
 	}
+	if c.notes.HasKeyMaybeApplied() && !errtree.Is(c.last.err, ErrOutcomeUnknown) {
+		c.last.err = withUnknownOutcome(c.last.err, step.ErrKeyMaybeApplied)
+	}
+	c.last.err = c.outward(c.last.err)
 	if c.exhausted() {
 		c.exhaustion().Note(c.ctx)
 	}

@@ -3,8 +3,6 @@ package retry
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
@@ -76,17 +74,22 @@ func (o *outcome) read(err error) {
 	}
 	o.marks = mark.Read(err)
 	o.err = o.marks.Consume(err)
+	if o.adapter.HarmlessTwice {
+		o.marks.Unknown = min(o.marks.Unknown, mark.UnknownHarmless)
+	}
 }
 
 // A classifier is the part of a call that judges an attempt's error. A race takes
 // a copy, which both its goroutines use.
 type classifier struct {
-	ctx      context.Context
-	deadline ctxend.Deadline   // ctx's
-	inside   *step.Transaction // whose body makes the call; may be nil
-	retries  Matcher           // the policy's If
-	stopsAt  mark.Flags        // the side effects that this shape of call does not repeat
-	due      time.Time         // the latest attempt's deadline, if timedContext gave it one
+	ctx        context.Context
+	deadline   ctxend.Deadline   // ctx's
+	inside     *step.Transaction // whose body makes the call; may be nil
+	retries    Matcher           // the policy's If
+	idempotent bool              // the policy's
+	stopsAt    mark.Flags        // the side effects that stop this shape of call if an error shows them
+	notes      *step.Notes       // nil if this shape of call takes none
+	due        time.Time         // the latest attempt's deadline, if timedContext gave it one
 }
 
 // classify sets o to what rows 1 to 4 make of an attempt's error. scope is the
@@ -100,27 +103,20 @@ func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 	if !o.marks.Flags.Has(mark.Nil) && (scope.Expired() || c.overdue()) {
 		o.err = &lateError{o.err}
 	}
-
-	// Row 2.
-	if c.endsTransaction(o) {
-		o.verdict = conflict
-		return
-	}
+	liftedWrite := c.liftSideEffects(o)
 	isUnknown := o.marks.Unknown != mark.Known
-	if o.marks.IsFinal() {
-		o.verdict = answered
-		if isUnknown {
-			o.verdict = stopped
-		}
-		return
-	}
-	if o.stopAt(cmp.Or(o.adapter.StopsAt, c.stopsAt)) {
-		return
-	}
+	shown := o.marks.Flags & c.stopsAt
 	ended := c.deadline.Err(c.ctx)
+
 	switch {
-	case ended != nil && o.adapter.Forbidden:
+	case c.endsTransaction(o): // row 2, down to row 3
+		o.verdict = conflict
+	case o.marks.IsFinal() && !isUnknown:
+		o.verdict = answered
+	case o.marks.IsFinal(), o.adapter.Forbidden && ended != nil:
 		o.verdict = stopped
+	case shown != 0 && (shown != mark.PlainWrite || c.retries.accepts(o.err)):
+		o.stopAt(cmp.Or(c.notes.Find(shown), &step.Note{Effect: shown}))
 	case ended != nil: // row 3
 		o.reason = ended
 	case !isUnknown && !c.retries.accepts(o.err): // row 4
@@ -128,51 +124,20 @@ func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 		if o.adapter.Shed {
 			o.verdict = shed
 		}
-		o.marks.Unknown = mark.Known
-	case o.adapter.Forbidden: // row 2 again, which says why only if If would have retried
+	case o.adapter.Forbidden: // the rest of row 2, which says why only if If would have retried
 		o.verdict = unsafe
 		o.err = step.Explain(o.adapter.Why, o.err)
-	}
-}
-
-// Why a loop does not repeat what it would otherwise have retried.
-var (
-	errUnsafeWrite = fmt.Errorf("retry: %w: the HTTP write may have been applied "+
-		"(to repeat it, send an Idempotency-Key, or mark its error with retry.Idempotent)", ErrOutcomeUnknown)
-	errPlainWrite = fmt.Errorf("retry: %w: the POST or PATCH may have been applied "+
-		"(if it is safe to repeat, set Policy.If, or mark its error with retry.Idempotent)", ErrOutcomeUnknown)
-	errPartlyDone = errors.New("retry: a batch in which an item succeeded is not repeated " +
-		"(retry in the batch's own policy, or mark its error with retry.Idempotent)")
-)
-
-// stopAt makes o final if it shows one of the side effects, and reports whether it has. A
-// write that is marked Idempotent only leaves its outcome unknown.
-func (o *outcome) stopAt(effects mark.Flags) bool {
-	var why error
-	switch shown := o.marks.Flags & effects; {
-	case shown.Has(mark.UnsafeWrite):
-		why = errUnsafeWrite
-	case shown.Has(mark.PlainWrite):
-		why = errPlainWrite
-	case shown.Has(mark.PartlyDone):
-		why = errPartlyDone
 	default:
-		if o.marks.UnderIdempotent.Has(effects & mark.Writes) {
-			o.marks.Unknown = mark.UnknownHarmless
-		}
-		return false
+		c.stopIfNoted(o)
 	}
-	o.verdict = stopped
-	o.err = step.Explain(why, o.err)
-	if why != errPartlyDone {
-		o.marks.Unknown = mark.UnknownFinal
+	if liftedWrite && o.verdict == retryable {
+		o.marks.Unknown = mark.UnknownHarmless
 	}
-	return true
 }
 
 // endsTransaction reports whether o has ended the transaction that the call is inside.
 func (c *classifier) endsTransaction(o *outcome) bool {
-	return c.inside != nil && !o.adapter.OwnTransaction && c.inside.EndedBy(o.err)
+	return !o.adapter.OwnTransaction && c.inside.EndedBy(o.err)
 }
 
 // overdue goes by the clock, since a socket can fail a moment before its context does.

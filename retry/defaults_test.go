@@ -246,3 +246,28 @@ func TestTheSpreadOfAWaitStaysWithinMaxElapsed(t *testing.T) {
 		testutil.Equal(t, "starts", fn.Starts, seconds(0, 60))
 	})
 }
+
+// causeless is a real failure, whose cause is a nil pointer.
+type causeless struct{ cause *fragileError }
+
+func (causeless) Error() string   { return "failed" }
+func (e causeless) Unwrap() error { return e.cause }
+
+func TestANilPointerIsFinalOnlyIfNothingElseHasFailed(t *testing.T) {
+	var none *fragileError
+	for name, call := range shapes {
+		virtual(t, name, func(t *testing.T) {
+			for i, tc := range []struct {
+				failure error
+				calls   int
+			}{
+				{causeless{}, 3}, {wrap(causeless{}), 3}, {errors.Join(errA, none), 3},
+				{wrap(none), 1}, {errors.Join(none), 1}, {retry.Progress(none), 1},
+			} {
+				fn := testutil.Always(tc.failure)
+				_ = call(t.Context(), retry.Policy{Attempts: 3, If: retry.Not(retry.Any(retry.Transient, retry.Is(errB)))}, fn.Run)
+				testutil.Equal(t, fmt.Sprint("calls in case ", i), fn.Calls(), tc.calls)
+			}
+		})
+	}
+}

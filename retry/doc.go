@@ -24,11 +24,27 @@
 // OnDone may run on the goroutine that closes it. The package starts other
 // goroutines only to end a stalled attempt, and to close a reader's source.
 //
-// A function that is retried may run more than once, so it must be safe to repeat.
-// DoValue, Run and the batches stop at an error which shows that it is not: that of
-// an HTTP write that may have been applied (see package retryhttp), or of a batch in
-// which an item succeeded. Other errors show nothing, as a Redis INCR's does not. So
-// return [ErrOutcomeUnknown] when you cannot tell whether a write took effect.
+// # One rule for writes
+//
+// A loop does not repeat an attempt that did something which is unsafe to do twice. The
+// adapter that did it notes that on the attempt's context. So the rule holds whatever
+// error your function returns, on any goroutine, and for every loop further out. Just
+// pass your function's context on. These things are noted:
+//
+//   - retryhttp or retrygrpc sent a write that it would not repeat itself, and the write
+//     was applied or may have been. The loop's error matches [ErrOutcomeUnknown].
+//   - An item of a [Batch] succeeded.
+//   - A [Stream] gave out items, and cannot start again.
+//   - For retrysql's loop only: another transaction committed inside the body.
+//
+// The rule has a cost: a POST that only reads, such as a search, looks like a write. Set
+// [Policy.Idempotent] where your function does no harm twice. [Until] and [Hedged] are
+// for reads, and ignore the notes.
+//
+// A client without an adapter can note nothing. DoValue, Run and the batches still stop
+// at the error of a plain http.Client's POST or PATCH that may have been sent. Other errors
+// show nothing, as that of a Redis INCR does not. So return ErrOutcomeUnknown when you
+// cannot tell whether a write took effect.
 //
 // # Which errors
 //
@@ -38,8 +54,8 @@
 // errors their own limit and backoff.
 //
 // The function can mark its error: [Permanent] stops the loop, [After] asks for
-// a wait, [Progress] starts the limits afresh, and [Idempotent] lets an unknown
-// outcome be retried.
+// a wait, [Progress] starts the limits afresh, and [Idempotent] says that this
+// attempt may be repeated.
 //
 // # How long
 //
@@ -69,9 +85,8 @@
 //
 // An error is final if it is [Permanent] or a nil pointer, if it matches
 // ErrOutcomeUnknown, if Do's fn says that it is not retryable, if it is a conflict
-// that has ended the transaction around the call, or if a retry would not be safe,
-// as for a POST or a stream with no cursor. An unknown outcome that is marked
-// Idempotent skips rows 2 and 4.
+// that has ended the transaction around the call, or if the rule for writes or an
+// adapter forbids a retry. An unknown outcome that is idempotent skips rows 2 and 4.
 //
 // Row 6 is for retryhttp and retrygrpc. A call skips it if its attempts are
 // unlimited, or if its host is answering other calls. In row 8 a backoff is cut

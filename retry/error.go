@@ -52,8 +52,9 @@ var (
 	ErrNotDone = errors.New("not done")
 
 	// ErrOutcomeUnknown says that the operation may have taken effect. No loop,
-	// however far out, retries an error that matches it, unless the error is
-	// marked [Idempotent].
+	// however far out, retries an error that matches it, unless a repeat is known to do
+	// no harm: the error is marked [Idempotent], the policy is [Policy.Idempotent], or
+	// the write had an idempotency key.
 	ErrOutcomeUnknown error = mark.ErrOutcomeUnknown
 
 	// ErrInvalidPolicy is matched by the errors of [Policy.Validate].
@@ -69,7 +70,7 @@ type Error struct {
 
 	Name     string  // the policy's
 	Attempts int     // the attempts made; a hedged race is one, and so is a batch's round
-	Reason   error   // ErrMaxAttempts or one of its group, or the context's or the Limiter's error
+	Reason   error   // ErrMaxAttempts or one of its group, the context's or the Limiter's error, or in a batch a conflict
 	Last     error   // the last attempt's failure
 	Earlier  []error // at most the 9 failures before Last, oldest first
 
@@ -79,7 +80,7 @@ type Error struct {
 
 	cause    error // the context's, if it ended with one of its own
 	previous error // the failure before Last, if the context ended during Last
-	unknown  error // errEarlierUnknown, if it applies
+	unknown  error // why an earlier attempt may have been applied, if one may
 
 	exhaustion *step.Exhaustion
 	advice     string        // what to change, if a default has ended the call
@@ -92,23 +93,23 @@ type report = mark.Report
 
 var errEarlierUnknown = fmt.Errorf("%w for an earlier attempt", ErrOutcomeUnknown)
 
-// withUnknownOutcome makes the error that ends a call match ErrOutcomeUnknown.
-func withUnknownOutcome(err error) error {
+// withUnknownOutcome adds why, which matches ErrOutcomeUnknown, to the error that ends a call.
+func withUnknownOutcome(err, why error) error {
 	if found := mark.Read(err); err == nil || found.Unknown != mark.Known || found.Flags.Has(mark.Nil) {
 		return err
 	}
 	if given, ok := err.(*Error); ok {
 		e := *given // it may be an inner loop's
-		e.unknown = errEarlierUnknown
+		e.unknown = why
 		return &e
 	}
-	return step.Explain(errEarlierUnknown, err)
+	return step.Explain(why, err)
 }
 
 // Error returns one line with the name, the count, the reason and the failure.
 func (e *Error) Error() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s%s%d attempt", prefix(e.Name), mark.GaveUpText, e.Attempts)
+	fmt.Fprintf(&b, "%s: gave up after %d attempt", prefix(e.Name), e.Attempts)
 	if e.Attempts != 1 {
 		b.WriteByte('s')
 	}
@@ -134,7 +135,7 @@ var oneLine = strings.NewReplacer("\r\n", "; ", "\n", "; ", "\r", "; ")
 // Unwrap yields Last, Reason and, if the context ended, its cause. If it ended
 // during the last attempt, Unwrap also yields the failure before that one, so
 // that a deadline never hides the real trouble. It does not yield Earlier, but it
-// yields [ErrOutcomeUnknown] if an [Idempotent] attempt left a doubt.
+// yields [ErrOutcomeUnknown] if an earlier attempt may have been applied.
 func (e *Error) Unwrap() []error {
 	last := e.Last
 	if e.wait > 0 {
@@ -187,7 +188,6 @@ func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 	e := &Error{
 		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
 		Elapsed: c.began.elapsed(), cause: ownCause(c.ctx, reason), exhaustion: c.exhaustion(), wait: o.inheritedWait,
-		report: mark.Report(mark.GaveUp),
 	}
 	if reason == ErrMaxRetryAfter && c.policy.MaxRetryAfter == 0 {
 		e.advice = "to wait over a minute, set Policy.MaxRetryAfter"

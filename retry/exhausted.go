@@ -30,10 +30,10 @@ func (c *call) exhaustion() *step.Exhaustion {
 	return c.exhausting
 }
 
-// withdrawExhaustion is for an attempt that the call goes on from. An inner loop
+// withdrawExhaustion is for the failure of an attempt that the call goes on from. An inner loop
 // that gave up in it no longer decides how the request ends.
-func (o *outcome) withdrawExhaustion() {
-	errtree.Contains(o.err, func(err error) bool {
+func withdrawExhaustion(failure error) {
+	errtree.Contains(failure, func(err error) bool {
 		if inner, ok := err.(*Error); ok {
 			inner.exhaustion.Withdraw()
 		}

@@ -25,6 +25,9 @@ import (
 // of the copy it judges. A panic in either reaches the caller, and
 // [Policy.Logger] gets the extra copy's stack.
 //
+// Since it is for reads, Hedged ignores what adapters note, and passes no note on to a
+// loop further out.
+//
 // An attempt is a whole race: that is what [Policy.Attempts] counts and
 // [Policy.AttemptTimeout] bounds. Attempts: 1 hedges and never retries.
 func Hedged[T any](ctx context.Context, p Policy, h *Hedge,
@@ -32,7 +35,7 @@ func Hedged[T any](ctx context.Context, p Policy, h *Hedge,
 ) (v T, err error) {
 	c := call{hedge: h}
 	defer c.release()
-	for more := c.begin(ctx, &p); more; more = c.again() {
+	for more := c.beginRead(ctx, &p); more; more = c.again() {
 		v = runRace(c.startAttempt(), &c, fn)
 	}
 	return v, c.end()

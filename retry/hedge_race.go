@@ -84,7 +84,7 @@ func runRace[T any](ctx context.Context, c *call, run func(context.Context, int)
 		decider.outcome.inherit(&other.outcome)
 	}
 	drop(other.value)
-	other.outcome.withdrawExhaustion()
+	withdrawExhaustion(other.outcome.err)
 	c.last = decider.outcome
 	return decider.value
 }

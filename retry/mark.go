@@ -25,25 +25,20 @@ func Permanent(err error) error { return mark.With(mark.Permanent, err) }
 // found anywhere in the tree and acts on the nearest loop only.
 func Progress(err error) error { return mark.With(mark.Progress, err) }
 
-// Idempotent says that the work which failed with err does no harm if it is done
-// twice. If err matches [ErrOutcomeUnknown], it is then retried whatever If says,
-// within the policy's rules, limits and budget. If err shows an HTTP write that may
-// have been applied, or a batch that was partly done, the policy decides as for any
-// error. On any other error the mark does nothing. [Permanent] still wins, and so
-// does an unknown outcome that is joined beside the mark, or that a wrapper above
-// it reports through an Is method.
+// Idempotent says that the attempt which failed with err does no harm if it is made
+// twice. It is [Policy.Idempotent] for one attempt and one loop.
 //
-// The doubt is never lost: after such an attempt, a call that ends in any error
-// matches ErrOutcomeUnknown as well as that error. Only a success settles it.
+// If err matches [ErrOutcomeUnknown], it is then retried whatever If says, within the
+// policy's rules, limits and budget. Any other error is left to the policy, even if the
+// attempt has sent a write. [Permanent] still wins, and so does an unknown outcome that
+// is joined beside the mark, or that a wrapper above it reports through an Is method.
+//
+// If such an attempt may have been applied, and the call later ends in any error, that
+// error matches ErrOutcomeUnknown too. Only a success settles it.
 //
 // Like Permanent, it keeps err's message and tree, gives nil for nil, is found
 // anywhere in the tree and acts on the nearest loop only.
-func Idempotent(err error) error {
-	if !mark.Read(err).MaybeApplied() {
-		return err
-	}
-	return mark.With(mark.Idempotent, err)
-}
+func Idempotent(err error) error { return mark.With(mark.Idempotent, err) }
 
 // After asks for a wait of d before err is retried, as does any error in the
 // tree with a method RetryAfter() time.Duration. It keeps err's message and

@@ -1,7 +1,6 @@
 package retry
 
 import (
-	"errors"
 	"reflect"
 	"slices"
 
@@ -26,7 +25,7 @@ func Is(targets ...error) Matcher {
 	targets = slices.Clone(targets)
 	return func(err error) bool {
 		for _, target := range targets {
-			if err != nil && errors.Is(err, target) {
+			if errtree.Is(err, target) {
 				return true
 			}
 		}

@@ -19,7 +19,8 @@ import (
 // clock, so it ignores MaxElapsed, and a zero Attempts is never unlimited. A zero
 // MaxRetryAfter obeys any wait. It calls no hook, logs nothing, and leaves the
 // Budget and the Limiter alone. A nil err or an invalid policy gives false, and so
-// does an unknown outcome unless it is marked [Idempotent].
+// does an unknown outcome, unless it is marked [Idempotent] or the policy is. A queue
+// delivers at least once, so Next does not ask whether a write was applied.
 func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) {
 	if err == nil || p.validate() != nil {
 		return 0, false
@@ -42,7 +43,6 @@ func decideRun(ctx context.Context, policy step.Policy, job *step.Job, failure e
 	p := policy.(Policy)
 	var c call
 	c.bind(ctx, &p)
-	c.stopsAt = p.sideEffects()
 	c.resume(job)
 	c.classify(&c.last, failure, nil)
 	job.Wait, job.Again = c.conclude()

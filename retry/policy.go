@@ -29,11 +29,19 @@ type Policy struct {
 	// is set.
 	Attempts int
 
-	// If picks the errors that are retried. Nil means all, but for a POST or a PATCH
-	// that may have been applied. In an adapter, If replaces the default; to add to
-	// that, use Any. It is not asked about an error that is Permanent or whose
-	// outcome is unknown, and it cannot make an adapter repeat what is not safe.
+	// If picks the errors that are retried. Nil means all. In an adapter, If replaces
+	// the default; to add to that, use Any. It is not asked about an error that is
+	// Permanent or whose outcome is unknown. It cannot make a loop repeat an attempt
+	// that is unsafe to repeat: see the package's documentation.
 	If Matcher
+
+	// Idempotent says that fn does no harm if it runs twice. The call then retries a
+	// write that may have been applied, and an unknown outcome, as if each were marked
+	// with the function Idempotent. Nothing it does stops a loop further out. If still
+	// picks among the other errors.
+	//
+	// retryhttp and retrygrpc judge each request by their own Idempotent, and ignore this field.
+	Idempotent bool
 
 	// Backoff gives the wait after each failure. Nil means Exponential{}.
 	Backoff Backoff
@@ -43,8 +51,9 @@ type Policy struct {
 	Rules []Rule
 
 	// AttemptTimeout is the deadline of each attempt's context. That context
-	// ends when fn returns, so fn must not return a value that still needs it,
-	// such as a response body or rows. Zero means no timeout. In Stream and
+	// ends when fn returns, so fn must not return a value that still needs it, such
+	// as rows. The exception is an *http.Response that DoValue, Do or Until returns,
+	// whose body is readable until it is closed. Zero means no timeout. In Stream and
 	// NewReader it is the longest that the source may be silent.
 	AttemptTimeout time.Duration
 

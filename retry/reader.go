@@ -25,7 +25,8 @@ import (
 // A source's [io.EOF] is the end. A failure never matches io.EOF: one that held
 // it matches [io.ErrUnexpectedEOF] instead. Every later Read returns the failure
 // again. An attempt that delivered bytes counts as [Progress], and its retry costs
-// no budget.
+// no budget. A failure is final if the attempt has sent a write, as an adapter notes,
+// since the last byte.
 //
 // open's context lasts until its source is closed. [Policy.AttemptTimeout] bounds
 // open and each Read of the source, but not the time between reads. On that
@@ -41,6 +42,7 @@ func NewReader(ctx context.Context, p Policy,
 	r := &reader{open: open}
 	r.life, r.stop = context.WithCancel(ctx)
 	r.call.life = r.life
+	r.call.notes = p.newNotes(r.life)
 	if r.call.begin(ctx, &p) {
 		r.reopen()
 	} else {
@@ -125,6 +127,9 @@ func (r *reader) readSource(p []byte) (n int) {
 		s.scope.Restart()
 		n, err = s.Read(p)
 		r.offset += int64(n)
+		if n > 0 {
+			r.call.notes.Forget() // since a retry resumes after these bytes
+		}
 		switch ended := s.scope.Pause(); err {
 		case nil:
 			err = ended
@@ -165,7 +170,7 @@ func (r *reader) reopen() {
 }
 
 func (r *reader) openOnce() {
-	scope := r.call.startLastingAttempt(r.life)
+	scope := r.call.startLastingAttempt()
 	defer func() {
 		if r.source == nil {
 			scope.Close()
@@ -250,7 +255,7 @@ func (r *reader) endIfClosed() {
 // withoutEOF returns a reader's failure with io.ErrUnexpectedEOF in the place of
 // any io.EOF in its tree, which a read loop would take for the end.
 func withoutEOF(err error) error {
-	if mark.Read(err).Flags.Has(mark.Nil) || !errors.Is(err, io.EOF) {
+	if mark.Read(err).Flags.Has(mark.Nil) || !errtree.Is(err, io.EOF) {
 		return err
 	}
 	given, ok := err.(*Error)
@@ -272,5 +277,5 @@ func (e *earlyEOF) As(target any) bool { return errors.As(e.err, target) }
 func (e *earlyEOF) Timeout() bool      { return errtree.IsTimeout(e.err) }
 
 func (e *earlyEOF) Is(target error) bool {
-	return target == io.ErrUnexpectedEOF || (target != io.EOF && errors.Is(e.err, target))
+	return target == io.ErrUnexpectedEOF || (target != io.EOF && errtree.Is(e.err, target))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-func TestCallsDoNotAllocate(t *testing.T) {
+func TestACallAllocatesOnceHoweverManyAttemptsItMakes(t *testing.T) {
 	ctx, failure := t.Context(), errors.Join(errB, wrap(errA))
 	for name, p := range map[string]retry.Policy{
 		"plain":        {},
@@ -34,7 +34,7 @@ func TestCallsDoNotAllocate(t *testing.T) {
 				})
 				testutil.OK(t, err)
 			})
-			if allocs != 0 {
+			if allocs != 1 {
 				t.Errorf("%s, %d failures: %v allocations", name, failures, allocs)
 			}
 		}

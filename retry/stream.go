@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -30,6 +31,9 @@ import (
 // where the stream or the attempt began. So a source with no cursor, struct{}, is
 // retried only until its first item.
 //
+// A failure is final too if the attempt has sent a write, as an adapter notes, since
+// the cursor last moved.
+//
 // Cursors are compared by value, through pointers and interfaces, and by the
 // method Equal of any part that has one, as [time.Time] does. Do not change a cursor
 // in place once it has been sent. One that is unequal to itself never counts as
@@ -39,10 +43,11 @@ func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 ) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var c call
+		c.notes = p.newNotes(ctx)
 		place := &place[C]{at: from, from: from}
 		for more := c.begin(ctx, &p); more; more = c.again() {
 			place.startAttempt()
-			feed := &Feed[T, C]{scope: c.startLastingAttempt(ctx), place: place, yield: yield}
+			feed := &Feed[T, C]{scope: c.startLastingAttempt(), notes: c.notes, place: place, yield: yield}
 			err := feed.run(ctx, fn)
 			if err == nil {
 				c.last = outcome{verdict: answered}
@@ -55,6 +60,9 @@ func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 				err = failure
 			}
 			c.classify(&c.last, err, feed.scope)
+			if whyNot != nil && place.sent && !p.Idempotent { // a loop further out would repeat the items too
+				step.BeginNote(ctx, mark.Delivered, nil).End(true)
+			}
 			if advanced {
 				c.last.advanced()
 			}
@@ -71,6 +79,7 @@ func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 // has ended. If fn returns during a Send, the attempt ends when that Send does.
 type Feed[T any, C comparable] struct {
 	scope   *step.Scope
+	notes   *step.Notes
 	place   *place[C]
 	yield   func(T, error) bool
 	stopped bool // by the consumer
@@ -89,6 +98,7 @@ func (f *Feed[T, C]) Send(item T, next C) bool {
 	if f.scope.Pause() != nil {
 		return false
 	}
+	f.forgetNotesIfMoving(next)
 	f.place.send(next)
 	if !f.yield(item, nil) {
 		f.stopped = true
@@ -105,8 +115,16 @@ func (f *Feed[T, C]) Skip(next C) {
 	f.inUse.RLock()
 	defer f.inUse.RUnlock()
 	if f.scope.Pause() == nil {
+		f.forgetNotesIfMoving(next)
 		f.place.at = next
 		f.scope.Restart()
+	}
+}
+
+// forgetNotesIfMoving drops what was done before next, since a retry resumes there.
+func (f *Feed[T, C]) forgetNotesIfMoving(next C) {
+	if f.notes.Find(mark.SideEffects) != nil && !f.place.isAt(next) {
+		f.notes.Forget()
 	}
 }
 

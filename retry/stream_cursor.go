@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/internal/inspect"
+	"github.com/retrykit/retrykit/internal/mark"
 )
 
-var errWouldRepeat = errors.New("retry: the stream cannot be resumed, since its cursor would repeat an item")
+var errWouldRepeat = mark.With(mark.Delivered,
+	errors.New("retry: the stream cannot be resumed, since its cursor would repeat an item"))
 
 // A place is how far a stream has got, through all its attempts.
 type place[C comparable] struct {

@@ -191,10 +191,10 @@ func TestAttemptTimeout(t *testing.T) {
 		ctx, err := retry.DoValue(t.Context(), p, func(ctx context.Context) (context.Context, error) { return ctx, nil })
 		testutil.Matches(t, errors.Join(err, ctx.Err()), context.Canceled)
 	})
-	virtual(t, "unset, gives fn the caller's ctx", func(t *testing.T) {
-		same, _ := retry.DoValue(t.Context(), retry.Policy{}, func(ctx context.Context) (bool, error) { return ctx == t.Context(), nil })
-		if !same {
-			t.Error("fn was not given the caller's own context")
+	virtual(t, "unset, gives fn a ctx that ends only with the caller's", func(t *testing.T) {
+		done, _ := retry.DoValue(t.Context(), retry.Policy{}, func(ctx context.Context) (<-chan struct{}, error) { return ctx.Done(), nil })
+		if done != t.Context().Done() {
+			t.Error("fn's context has an end of its own")
 		}
 	})
 }

@@ -1,13 +1,13 @@
 package retry
 
 import (
-	"errors"
 	"io"
 	"net"
 	"slices"
 	"syscall"
 
 	"github.com/retrykit/retrykit/internal/errtree"
+	"github.com/retrykit/retrykit/internal/mark"
 )
 
 // Transient reports whether err is a fault of the network that tends to pass:
@@ -18,13 +18,13 @@ import (
 //   - a machine that has run out of local ports or of socket buffers
 //   - a temporary DNS failure
 //
-// It is false for [ErrOutcomeUnknown], and for a host name that does not exist.
+// It is false for a host name that does not exist, and for an [ErrOutcomeUnknown] that stops a loop.
 // [io.ErrUnexpectedEOF] counts as a cut connection. A plain [io.EOF] does not,
 // since only the caller knows whether an answer was due.
 //
 // Transient does not say that the operation is safe to repeat.
 func Transient(err error) bool {
-	return isPassing(err) && !errors.Is(err, ErrOutcomeUnknown)
+	return isPassing(err) && mark.Read(err).Unknown == mark.Known
 }
 
 var isPassing = Any(

@@ -11,16 +11,21 @@ import (
 // and waits by the policy's backoff, but it is no fault: it bypasses If, Rules
 // and Budget, never matches [ErrAttemptTimeout], and is logged at Debug unless
 // the call gives up on it. An ErrNotDone that fn returns is an ordinary error.
+//
+// Until is for reads, so it polls by POST too: it ignores what adapters note, and passes
+// no note on to a loop further out.
 func Until[T any](ctx context.Context, p Policy, done func(T) bool,
 	fn func(context.Context) (T, error),
 ) (v T, err error) {
 	if done == nil {
 		panic("retry: Until: nil function")
 	}
-	var c call
+	c := call{mayReturnResponse: mayBeResponse[T]()}
 	defer c.release()
-	for more := c.begin(ctx, &p); more; more = c.again() {
-		v, err = fn(c.startAttempt())
+	for more := c.beginRead(ctx, &p); more; more = c.again() {
+		attempt := c.startAttempt()
+		v, err = fn(attempt)
+		outliveAttempt(attempt, v)
 		if err == nil && !done(v) {
 			c.last = outcome{verdict: notDone, err: ErrNotDone, reason: c.deadline.Err(c.ctx), repeatsNoWork: true}
 			c.last.adapter.BeforeRetry = closerOf(v)

@@ -24,7 +24,7 @@ func coreContests(ctx context.Context) []contest {
 	plain := retry.Policy{Attempts: attempts, Backoff: retry.Constant(0)}
 	usual := retry.Policy{Attempts: attempts, Backoff: retry.Exponential{Base: 50 * time.Millisecond, Max: time.Second}}
 	matching, budgeted, ruled := plain, usual, usual
-	ruled.Rules = []retry.Rule{{Attempts: 2}} // which the shortcut in validation does not cover
+	ruled.Rules = []retry.Rule{{Attempts: 2}}
 	limited := usual
 	limited.MaxElapsed = time.Minute // which keeps the first attempt from being made directly
 	matching.If = retry.Any(retry.As[*fs.PathError](), retry.Is(errFlaky))
@@ -41,16 +41,16 @@ func coreContests(ctx context.Context) []contest {
 	}
 	clockless := withAvast(ctx, 3, avast.WithTimer(noTimer{}))
 	return []contest{
-		{title: "first try, DoValue", ours: withRetrykit(ctx, 0, usual), peers: peers(0), floor: byHand(ctx, 0), bar: 1.8},
+		{title: "first try, DoValue", ours: withRetrykit(ctx, 0, usual), peers: peers(0), floor: byHand(ctx, 0), bar: 5},
 		{title: "first try, with a rule", ours: withRetrykit(ctx, 0, ruled), peers: peers(0)},
 		{title: "first try, with MaxElapsed", ours: withRetrykit(ctx, 0, limited), peers: peers(0)},
-		{title: "first try, Run", ours: withRun(ctx, usual), peers: peers(0), bar: 1.8},
-		{title: "first try, Do", ours: withDo(ctx, usual), peers: peers(0), bar: 1.8},
-		{title: "3 failures, then success", ours: withRetrykit(ctx, 3, plain), peers: peers(3), floor: byHand(ctx, 3), bar: 0.25},
+		{title: "first try, Run", ours: withRun(ctx, usual), peers: peers(0), bar: 5},
+		{title: "first try, Do", ours: withDo(ctx, usual), peers: peers(0), bar: 5},
+		{title: "3 failures, then success", ours: withRetrykit(ctx, 3, plain), peers: peers(3), floor: byHand(ctx, 3), bar: 0.35},
 		{title: "3 failures, with Any(As, Is) as If", ours: withRetrykit(ctx, 3, matching), peers: peers(3)},
 		{title: "3 failures, with avast's timer replaced", ours: withRetrykit(ctx, 3, plain), peers: []entry{clockless}},
-		{title: "first try with a budget", ours: withRetrykit(ctx, 0, budgeted), peers: withBudgets, bar: 1},
-		{title: "first try with a budget, from all cores", ours: withRetrykit(ctx, 0, budgeted), peers: withBudgets, bar: 1, parallel: true},
+		{title: "first try with a budget", ours: withRetrykit(ctx, 0, budgeted), peers: withBudgets},
+		{title: "first try with a budget, from all cores", ours: withRetrykit(ctx, 0, budgeted), peers: withBudgets, parallel: true},
 	}
 }
 

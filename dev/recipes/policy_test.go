@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -94,4 +96,27 @@ func TestATokenIsKeptThroughALostReplyAndALongWaitIsRefused(t *testing.T) {
 		testutil.Equal(t, "refreshes", tokens.refreshes, 0)
 		testutil.Matches(t, retry.Run(t.Context(), apiPolicy, testutil.Always(retry.After(time.Hour, status(429))).Run), retry.ErrMaxRetryAfter)
 	})
+}
+
+var searchPolicy = retry.Policy{Attempts: 4, Idempotent: true}
+
+func TestASearchByPOSTIsRetried(t *testing.T) {
+	var searches atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		if searches.Add(1) < 3 {
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer server.Close()
+	for _, client := range []*http.Client{server.Client(), {Transport: &retryhttp.Transport{}}} {
+		searches.Store(0)
+		testutil.OK(t, retry.Run(t.Context(), searchPolicy, func(ctx context.Context) error {
+			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, nil)
+			resp, err := client.Do(req)
+			if err != nil {
+				return err
+			}
+			return resp.Body.Close()
+		}))
+	}
 }

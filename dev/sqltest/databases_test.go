@@ -79,6 +79,8 @@ func TestPostgreSQL(t *testing.T) {
 		{"a deadlock in an inner loop starts a new transaction", deadlockInAnInnerLoop},
 		{"so does a serialization failure", serializationFailureInAnInnerLoop},
 		{"a transaction inside a body retries its own conflicts", nestedTransactionRetriesItself},
+		{"a body is not repeated once a transaction inside it has committed", helpersCommitIsNotRepeated},
+		{"an inner loop keeps the violation that ended the transaction", violationInAnInnerLoop},
 		{"Once inside Once", onceInsideOnce},
 		{"a Transactor can lock a table before the claim", lockBeforeTheClaim},
 		{"any connection's settings will do", connectionSettings},

@@ -65,7 +65,9 @@ var loops = map[string]func(context.Context, statement) error{
 
 // inBatches runs each statement as a call of its own.
 func inBatches(ctx context.Context, statements ...statement) error {
-	_, err := retry.InBatches(ctx, eager, statements, 1, func(ctx context.Context, pending []statement) ([]retry.Result[int], error) {
+	p := eager
+	p.Idempotent = true // since a rollback undoes its items
+	_, err := retry.InBatches(ctx, p, statements, 1, func(ctx context.Context, pending []statement) ([]retry.Result[int], error) {
 		return []retry.Result[int]{{Err: pending[0](ctx)}}, nil
 	})
 	return err
@@ -213,4 +215,26 @@ func onceInsideOnce(t *testing.T, e *env) {
 		return retrysql.Once(ctx, retry.Policy{}, outer, keyOf("b"), writing(1))
 	})
 	testutil.OK(t, err)
+}
+
+func helpersCommitIsNotRepeated(t *testing.T, e *env) {
+	fromFn, err := e.try(t.Context(), retry.Policy{}, func(ctx context.Context, s session, _ int) error {
+		testutil.OK(t, s.scan(ctx, balance, new(int)))
+		_, err := e.try(ctx, retry.Policy{}, running(deposit))
+		return cmp.Or(err, s.run(ctx, deposit))
+	})
+	testutil.Equal(t, "transactions and balance", []int{len(fromFn), e.number(t, balance)}, []int{1, openingBalance + 1})
+	testutil.Equal(t, "code", codeOf(err), "40001")
+	testutil.Says(t, err, "another transaction has committed")
+}
+
+func violationInAnInnerLoop(t *testing.T, e *env) {
+	for shape, loop := range loops {
+		sends := 0
+		_, err := e.try(t.Context(), retry.Policy{}, func(ctx context.Context, s session, _ int) error {
+			return loop(ctx, func(ctx context.Context) error { sends++; return s.run(ctx, "INSERT INTO accounts VALUES (0, 0)") })
+		})
+		testutil.Equal(t, shape+": sends", sends, 2)
+		testutil.Equal(t, shape+": code", codeOf(err), "23505")
+	}
 }

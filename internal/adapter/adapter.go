@@ -3,13 +3,13 @@ package adapter
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/retrykit/retrykit/internal/errtree"
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -55,12 +55,12 @@ func (d *Defaults) fillBackoff(p *retry.Policy, own retry.Exponential) {
 // NetworkFault is [retry.Transient] for a caller that was due an answer, to
 // whom a plain EOF is a cut connection too.
 func NetworkFault(err error) bool {
-	return retry.Transient(err) || errors.Is(err, io.EOF)
+	return retry.Transient(err) || errtree.Is(err, io.EOF)
 }
 
 // Known returns a matcher for what any of ms matches, unless its outcome is unknown.
 func Known(ms ...retry.Matcher) retry.Matcher {
-	return retry.All(retry.Any(ms...), retry.Not(retry.Is(retry.ErrOutcomeUnknown)))
+	return retry.All(retry.Any(ms...), func(err error) bool { return mark.Read(err).Unknown == mark.Known })
 }
 
 // Message matches an error whose tree holds a leaf with exactly one of these

@@ -67,11 +67,12 @@ func Contains(err error, match func(error) bool) bool {
 	return Contains(one, match) || slices.ContainsFunc(several, func(member error) bool { return Contains(member, match) })
 }
 
-// Is is errors.Is, for a target that is comparable.
+// Is is errors.Is, as far as this package walks.
 func Is(err, target error) bool {
+	isComparable := target == nil || reflect.TypeOf(target).Comparable()
 	return Contains(err, func(node error) bool {
 		iser, ok := node.(Iser)
-		return node == target || (ok && iser.Is(target))
+		return (isComparable && node == target) || (ok && iser.Is(target))
 	})
 }
 

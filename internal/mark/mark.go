@@ -15,24 +15,36 @@ func (outcomeUnknown) Error() string { return "outcome unknown" }
 // Flags is a set of things that are true of an error, or of one beneath it.
 type Flags uint16
 
-// The flags.
+// The marks that package retry gives to its users, by the same names. Each is for the nearest loop.
 const (
-	Permanent  Flags = 1 << iota // it is marked so, by the function of that name in package retry
-	Progress                     // likewise
-	Idempotent                   // likewise
-	Nil                          // it is a nil pointer
-	GaveUp                       // it is a *retry.Error
-	SafeWrite                    // a Transport saw that the request is idempotent, or that it was not applied
+	Permanent Flags = 1 << iota
+	Progress
+	Idempotent
+
+	// The side effects that a retry might repeat. An error shows one, or an adapter notes it.
 
 	PlainWrite  // a POST or a PATCH that no Transport saw may have been applied
-	UnsafeWrite // a request that a Transport would not repeat may have been applied
+	UnsafeWrite // a request that its adapter would not repeat may have been applied
 	PartlyDone  // an item of a batch has succeeded
+	Delivered   // a stream that cannot start again has given out items
+	Committed   // a transaction has committed
 
-	Bystander // the errors beneath it are of other work, so only their wait applies
+	// What else an error may show.
+
+	Nil       // it is a nil pointer
+	SafeWrite // a Transport saw that the request is idempotent, or that it was not applied
+	OfRead    // no side effect beneath it stops a loop
+	Harmless  // nor does an unknown outcome beneath it, which errors.Is still finds
+
 	consumed  // a loop has acted on the marks beneath it, so no loop further out does
+	ofRequest // it is a *url.Error
+)
 
+// Sets of flags.
+const (
 	Writes      = PlainWrite | UnsafeWrite
-	SideEffects = Writes | PartlyDone // what a retry might apply twice
+	SideEffects = Writes | PartlyDone | Delivered | Committed
+	forOneLoop  = Permanent | Progress | Idempotent
 )
 
 // Has reports whether f has any of the flags.
@@ -45,7 +57,7 @@ func (r Report) report() Flags { return Flags(r) }
 
 type reporter interface{ report() Flags }
 
-// With returns err with a mark above it: Permanent, Progress or Idempotent. It gives nil for nil.
+// With returns err with a mark above it. It gives nil for nil.
 func With(flag Flags, err error) error {
 	if err == nil {
 		return nil

@@ -2,6 +2,8 @@ package mark
 
 import (
 	"net/url"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/retrykit/retrykit/internal/errtree"
@@ -31,34 +33,31 @@ func (m Marks) IsFinal() bool { return m.Flags.Has(Permanent|Nil) || m.Unknown =
 
 // MaybeApplied reports whether the error shows that its work may have been done.
 func (m Marks) MaybeApplied() bool {
-	return m.Unknown != Known || (m.Flags | m.UnderIdempotent).Has(SideEffects)
-}
-
-// areForOneLoop reports whether m holds a mark that an outer loop must not act on.
-func (m Marks) areForOneLoop() bool {
-	return m.Flags.Has(Permanent|Progress) || m.UnderIdempotent != 0 || m.Unknown == UnknownHarmless
+	return m.Unknown != Known || (m.Flags | m.UnderIdempotent).Has(SideEffects|Harmless)
 }
 
 func (m Marks) join(n Marks) Marks {
 	return Marks{m.Flags | n.Flags, m.UnderIdempotent | n.UnderIdempotent, max(m.Unknown, n.Unknown), max(m.Wait, n.Wait)}
 }
 
-// under returns what m becomes with this flag above it.
-func (m Marks) under(flag Flags) Marks {
+// Under returns what m becomes with this flag above it.
+func (m Marks) Under(flag Flags) Marks {
 	switch flag {
 	case Idempotent:
 		m.Unknown = min(m.Unknown, UnknownHarmless)
 		m.UnderIdempotent |= m.Flags & SideEffects
-		m.Flags &^= SideEffects
+		m.Flags = m.Flags&^SideEffects | Idempotent
 	case consumed:
-		m.Flags &^= Permanent | Progress
+		m.Flags &^= forOneLoop
 		m.Flags |= m.UnderIdempotent
 		m.UnderIdempotent = 0
 		if m.Unknown != Known {
 			m.Unknown = UnknownFinal
 		}
-	case Bystander:
-		return Marks{Wait: m.Wait}
+	case OfRead:
+		m.Flags &^= SideEffects
+	case Harmless:
+		return Marks{Flags: m.Flags&(Permanent|Progress) | Harmless, Wait: m.Wait}
 	default:
 		m.Flags |= flag
 	}
@@ -67,17 +66,17 @@ func (m Marks) under(flag Flags) Marks {
 
 // Consume returns err, whose marks are m, with none left for an outer loop to act on.
 func (m Marks) Consume(err error) error {
-	if !m.areForOneLoop() {
+	if !m.Flags.Has(forOneLoop) {
 		return err
 	}
 	for {
 		top, ok := err.(*marked)
-		if !ok || top.flag == consumed {
+		if !ok || !top.flag.Has(forOneLoop) {
 			break
 		}
 		err = top.err
 	}
-	if Read(err).areForOneLoop() {
+	if Read(err).Flags.Has(forOneLoop) {
 		return &marked{err, consumed}
 	}
 	return err
@@ -99,16 +98,21 @@ func Read(err error) (found Marks) {
 	for _, member := range several {
 		found = found.join(Read(member))
 	}
+	if found.Flags.Has(Nil) && !onlyWrapsNil(err) {
+		found.Flags &^= Nil
+	}
 
 	switch e := err.(type) {
 	case outcomeUnknown:
 		found.Unknown = UnknownFinal
 	case *marked:
-		return found.under(e.flag)
+		return found.Under(e.flag)
 	case *url.Error:
-		found.Flags |= plainClientsWrite(e, found.Flags)
+		return found.underRequest(e)
+	case *WriteError:
+		return found.Under(e.Flag)
 	case reporter:
-		return found.withMethodsOf(err).under(e.report())
+		return found.withMethodsOf(err).Under(e.report())
 	default:
 		return found.withMethodsOf(err)
 	}
@@ -118,7 +122,7 @@ func Read(err error) (found Marks) {
 // withMethodsOf adds what err's own optional methods say to m, the marks beneath it.
 func (m Marks) withMethodsOf(err error) Marks {
 	if e, ok := err.(errtree.Iser); ok {
-		repeats := m.Unknown != Known && isForeignList(err) // whose Is only asks its members
+		repeats := m.MaybeApplied() && isForeignList(err) // whose Is only asks its members
 		if !repeats && e.Is(ErrOutcomeUnknown) {
 			m.Unknown = UnknownFinal
 		}
@@ -139,4 +143,23 @@ func isForeignList(err error) bool {
 		return true
 	}
 	return false
+}
+
+// onlyWrapsNil reports whether err, which holds a nil pointer, is no failure of its own.
+// That is so where fmt.Errorf, errors.Join or a mark was given nothing else.
+func onlyWrapsNil(err error) bool {
+	several, _ := errtree.Beneath(err)
+	if slices.ContainsFunc(several, func(member error) bool { return !Read(member).Flags.Has(Nil) }) {
+		return false
+	}
+	_, isMark := err.(collectable)
+	return isMark || packageOf(err) == "fmt" || packageOf(err) == "errors"
+}
+
+// packageOf returns the package of the type that err points to, or "" if it is no pointer.
+func packageOf(err error) string {
+	if t := reflect.TypeOf(err); t.Kind() == reflect.Pointer {
+		return t.Elem().PkgPath()
+	}
+	return ""
 }

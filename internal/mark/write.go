@@ -2,33 +2,40 @@ package mark
 
 import (
 	"net/url"
-	"reflect"
 	"strings"
 
 	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/neterr"
 )
 
-// This file tells from an error that an HTTP write may have been applied.
+// This file tells from an error that an HTTP write may have been applied. That is all
+// there is to go by for a plain client, and for a request that was not given its
+// attempt's context.
 
 // A WriteError is Err, with what a Transport knows of its request.
 type WriteError struct {
 	errtree.Relay
-	Report // SafeWrite or UnsafeWrite
-	Err    error
+	Flag Flags // SafeWrite or UnsafeWrite
+	Err  error
+
+	// Spelled puts the flag in the message, which is all that http.Client.Timeout keeps of an error.
+	Spelled bool
 }
 
-// http.Client.Timeout keeps nothing of an error but its message, so Read looks for these there.
+// What a message says for each Flag of a WriteError.
 const (
 	UnsafeWriteText = "the request is not idempotent and may have been sent"
-	GaveUpText      = ": gave up after "
+	safeWriteText   = "the request is safe to send again"
 )
 
 func (e *WriteError) Error() string {
-	if e.report() == UnsafeWrite {
+	switch {
+	case !e.Spelled:
+		return e.Err.Error()
+	case e.Flag == UnsafeWrite:
 		return "retryhttp: " + UnsafeWriteText + ": " + e.Err.Error()
 	}
-	return e.Err.Error()
+	return "retryhttp: " + safeWriteText + ": " + e.Err.Error()
 }
 
 func (e *WriteError) Unwrap() error { return e.Err }
@@ -36,26 +43,31 @@ func (e *WriteError) Unwrap() error { return e.Err }
 // Timeout is for url.Error, which asks only its direct cause.
 func (e *WriteError) Timeout() bool { return errtree.IsTimeout(e.Err) }
 
-// plainClientsWrite returns PlainWrite for a POST or a PATCH that may have been
-// sent. The flags beneath e show whether a Transport has judged it already.
-func plainClientsWrite(e *url.Error, beneath Flags) Flags {
+// underRequest returns what m becomes with the error of a request above it. Another
+// request's error beneath that is of one that the client sent on its own, as for a token.
+func (m Marks) underRequest(e *url.Error) Marks {
 	isWrite := strings.EqualFold(e.Op, "POST") || strings.EqualFold(e.Op, "PATCH")
-	if !isWrite || beneath.Has(SafeWrite|UnsafeWrite|GaveUp) || neterr.FromConnecting(e.Err) {
-		return 0
+	holdsAnother := m.Flags.Has(ofRequest)
+	isJudged := !holdsAnother && m.Flags.Has(SafeWrite|UnsafeWrite)
+	switch {
+	case !isWrite && holdsAnother:
+		m = m.Under(Harmless)
+	case isWrite && !isJudged && !neterr.BeforeSending(e.Err):
+		m.Flags |= PlainWrite
 	}
-	return PlainWrite
+	m.Flags |= ofRequest
+	return m
 }
 
-// writeInClientTimeout reads a Transport's verdict from the error of
-// http.Client.Timeout, which has the message of the error that it replaces.
+// writeInClientTimeout reads a Transport's word from the error of http.Client.Timeout.
 func writeInClientTimeout(err error) Flags {
-	if t := reflect.TypeOf(err); t.Kind() != reflect.Pointer || t.Elem().PkgPath() != "net/http" {
+	if packageOf(err) != "net/http" {
 		return 0
 	}
 	switch message := err.Error(); {
 	case strings.Contains(message, UnsafeWriteText):
 		return UnsafeWrite
-	case strings.Contains(message, GaveUpText):
+	case strings.Contains(message, safeWriteText):
 		return SafeWrite
 	}
 	return 0

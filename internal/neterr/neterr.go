@@ -10,10 +10,10 @@ import (
 	"github.com/retrykit/retrykit/internal/errtree"
 )
 
-// FromConnecting reports whether err is from a dial, a DNS lookup, a proxy's
-// tunnel or a TLS handshake. A connection that is cut during a handshake looks like
-// one that is cut later, so it is false for that.
-func FromConnecting(err error) bool {
+// BeforeSending reports whether err is from a dial, a DNS lookup, a proxy's tunnel or a
+// TLS handshake, or is one that [IsRejection] knows. A connection that is cut during a
+// handshake looks like one that is cut later, so it is false for that.
+func BeforeSending(err error) bool {
 	return errtree.Contains(err, func(err error) bool {
 		switch e := err.(type) {
 		case *net.DNSError, *tls.CertificateVerificationError, *tls.ECHRejectionError:
@@ -29,8 +29,23 @@ func FromConnecting(err error) bool {
 		}
 		message := err.Error()
 		return slices.Contains(handshakeFailures, message) || slices.Contains(tunnelRefusals, message) ||
-			IsProxyFault(message)
+			IsProxyFault(message) || IsRejection(err)
 	})
+}
+
+// IsRejection reports whether err says that net/http would not send a request at all.
+func IsRejection(err error) bool {
+	return errtree.Contains(err, func(err error) bool {
+		several, one := errtree.Beneath(err)
+		begins := func(prefix string) bool { return strings.HasPrefix(err.Error(), prefix) }
+		return one == nil && several == nil && slices.ContainsFunc(rejections, begins)
+	})
+}
+
+var rejections = []string{
+	"net/http: invalid header", "net/http: invalid trailer", "net/http: invalid method", "unsupported protocol scheme",
+	"http: no Host in request URL", "http: nil Request.", "http: Request.RequestURI can't be set",
+	"net/http: can't write control character in Request.URL",
 }
 
 var handshakeFailures = []string{

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/internal/overload"
 )
 
@@ -46,11 +45,12 @@ type Failure struct {
 	Throttled bool
 
 	// OwnTransaction says that the attempt had a transaction of its own, so that its
-	// conflict ends no other.
+	// conflict ends no other, and its retry would repeat a commit under it.
 	OwnTransaction bool
 
-	// StopsAt, unless 0, replaces the side effects at which the shape of call stops.
-	StopsAt mark.Flags
+	// HarmlessTwice has an unknown outcome retried, as retry.Idempotent does. Unlike
+	// that mark, it lifts no side effect.
+	HarmlessTwice bool
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }

@@ -1,25 +1,49 @@
 package step
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+)
 
 // A Transaction is the context that retrysql gives to a transaction's body.
 type Transaction struct {
 	context.Context
-	EndedBy func(error) bool // matches the errors after which only a new transaction can succeed
+	IsConflict func(error) bool // matches the errors that end the transaction
+	IsEcho     func(error) bool // matches those that only say that an earlier one has ended it
+	ReadOnly   bool             // the Transactor has begun it so
+
+	over atomic.Bool
 }
 
 type transactionKey struct{}
 
-// Value lets [TransactionOf] find t.
+// Value lets [TransactionOf] find t, until it is over.
 func (t *Transaction) Value(key any) any {
-	if key == (transactionKey{}) {
+	if key == (transactionKey{}) && !t.over.Load() {
 		return t
 	}
 	return t.Context.Value(key)
 }
 
-// TransactionOf returns the Transaction that ctx is derived from, or nil.
+// TransactionOf returns the Transaction whose body ctx is of, or nil.
 func TransactionOf(ctx context.Context) *Transaction {
 	t, _ := ctx.Value(transactionKey{}).(*Transaction)
 	return t
+}
+
+// End is called once t has committed or rolled back, since its context may outlive it.
+func (t *Transaction) End() { t.over.Store(true) }
+
+// EndedBy reports whether only a new transaction can succeed after err. t may be nil.
+func (t *Transaction) EndedBy(err error) bool {
+	return t != nil && !t.over.Load() && (t.IsConflict(err) || t.IsEcho(err))
+}
+
+// WithCause returns err, which has ended t. If err is only an echo, the failure
+// before it is in the result too, and comes first for errors.As. before may be nil.
+func (t *Transaction) WithCause(err, before error) error {
+	if before == nil || !t.IsEcho(err) {
+		return err
+	}
+	return Explain(err, before)
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"github.com/retrykit/retrykit/internal/overload"
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -26,9 +27,10 @@ type call struct {
 	opts     []grpc.CallOption // the caller's, as given
 	onFinish []func(error)     // gRPC calls each once for an RPC, so we call them after the last attempt
 
+	loop         step.AdapterCall // here, to spare an allocation
 	host         overload.Call
 	safety       safety
-	maybeApplied atomic.Bool // an attempt of an idempotent call may have run
+	maybeApplied atomic.Bool // an attempt that failed may have run
 	ownPolicy    bool        // the caller gave WithPolicy
 	retriedAbove bool        // an interceptor of ours further out has acted on WithPolicy
 }
@@ -53,8 +55,10 @@ func newCall(ctx context.Context, method string, p retry.Policy, opts []grpc.Cal
 			c.onFinish = append(c.onFinish, opt.OnFinish)
 		}
 	}
-	if c.safety == undeclared && hasKey(ctx) {
-		c.safety = idempotent
+	if c.safety == undeclared {
+		if _, keyed := keyOf(ctx); keyed {
+			c.safety = idempotent
+		}
 	}
 	return c
 }

@@ -28,11 +28,19 @@ import (
 // Any other call is retried if it provably did not run: it never left the client,
 // or the server refused its stream or had sent GOAWAY. It is also retried after a
 // refusal that If names, such as Aborted, and when the server invites a retry with a
-// pushback or RetryInfo. gRPC's built-in retries do not repeat it.
+// pushback. gRPC's built-in retries do not repeat it.
 //
 // Otherwise Unavailable, DeadlineExceeded, Canceled, Internal, Unknown and any reset
 // of its stream match [retry.ErrOutcomeUnknown], and keep their status. So does the
-// ResourceExhausted that gRPC itself gives for a reply that is too large.
+// ResourceExhausted that gRPC itself gives for a reply that is too large. If the status
+// is the handler's own, [retry.Policy.Next] still delivers its job again, as after an HTTP 500.
+//
+// A loop around the client does not repeat an attempt in which such a call succeeded or
+// may have run, whatever error its function returns: see package retry.
+//
+// If a call with an idempotency-key may have run and then fails, its error matches
+// ErrOutcomeUnknown too, unless its code is InvalidArgument, NotFound, FailedPrecondition
+// or OutOfRange. That stops no retry, since the key makes one safe.
 func Idempotent() grpc.CallOption { return idempotentOption{} }
 
 // NotIdempotent is for a call that must not run twice. It overrules [Idempotent] and
@@ -58,10 +66,10 @@ const (
 
 func (s safety) repeatable() bool { return s != undeclared && s != notIdempotent }
 
-func hasKey(ctx context.Context) bool {
+func keyOf(ctx context.Context) (key string, found bool) {
 	outgoing, _ := metadata.FromOutgoingContext(ctx)
 	keys := outgoing.Get("idempotency-key")
-	return len(keys) > 0 && !slices.ContainsFunc(keys, adapter.IsBlankKey)
+	return strings.Join(keys, ","), len(keys) > 0 && !slices.ContainsFunc(keys, adapter.IsBlankKey)
 }
 
 // described holds the safety of each registered method that has been called. A name

@@ -145,7 +145,6 @@ func TestAWriteIsRetriedWhenTheServerRefusesItOrInvitesARetry(t *testing.T) {
 	for name, first := range map[string]handler{
 		"Aborted":    fail(status.Error(codes.Aborted, "conflict")),
 		"a pushback": fail(errDown, pushback, "1"),
-		"RetryInfo":  fail(withRetryInfo(t, codes.Unavailable, 1)),
 	} {
 		for want, opt := range map[int64]grpc.CallOption{2: grpc.EmptyCallOption{}, 1: retrygrpc.NotIdempotent()} {
 			addr, runs := serveShop(t, first, ok)

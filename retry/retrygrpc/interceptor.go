@@ -47,8 +47,9 @@ var defaults = adapter.Defaults{
 // [io.ErrUnexpectedEOF].
 //
 // The server's pushback and RetryInfo act as [retry.After]. Whatever If says, a
-// call is not retried after a negative or malformed pushback, or once response
-// headers have arrived, as they have if the handler set one and then failed. On
+// call is not retried after a negative or malformed pushback. Nor is one that is not
+// [Idempotent] once response headers have arrived, as they have if the handler set one
+// and then failed. p.Idempotent is ignored, in favour of that option. On
 // the signal of [UnaryServerInterceptor] it gives up with [retry.ErrAlreadyRetried],
 // unless its attempts are unlimited or the target is answering its other calls.
 //
@@ -68,6 +69,7 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		if c.retriedAbove {
 			return invoker(ctx, method, req, reply, cc, opts...)
 		}
+		c.policy.Idempotent = false
 		defaults.Fill(&c.policy)
 		c.policy.Name = cmp.Or(c.policy.Name, method)
 		var target string
@@ -90,12 +92,14 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 			return a
 		}
 
+		note := c.beginNote(ctx, method)
+		c.loop.Context, _ = step.HideNotes(ctx) // from what the invoker sends on its own, such as a request for a token
 		var last *attempt
 		var err error
 		if message, ok := reply.(proto.Message); ok && c.mayHedge() {
-			last, err = c.hedged(ctx, message, invoke)
+			last, err = c.hedged(c.loop.Context, message, invoke)
 		} else {
-			last, err = retry.Do(ctx, c.policy, func(ctx context.Context, n int) (*attempt, bool, error) {
+			last, err = retry.Do(&c.loop, c.policy, func(ctx context.Context, n int) (*attempt, bool, error) {
 				a := invoke(ctx, n, reply)
 				c.report(a)
 				return a, true, c.judge(ctx, a)
@@ -108,7 +112,7 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		if last != nil {
 			lastErr = last.err
 		}
-		err = withStatus(ctx, err, lastErr)
+		err = withStatus(ctx, c.endNote(ctx, note, err, lastErr), lastErr)
 		for _, onFinish := range c.onFinish {
 			onFinish(err)
 		}

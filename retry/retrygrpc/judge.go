@@ -25,19 +25,25 @@ func (c *call) judge(ctx context.Context, a *attempt) error {
 	}
 	f := &step.Failure{Err: a.err}
 	unsafe := !c.safety.repeatable() && !a.didNotRun()
+	maybeApplied := unsafe && a.mayHaveRun() && (c.safety == notIdempotent || !a.isInvited())
 	switch {
-	case unsafe && c.safety == notIdempotent && a.mayHaveRun():
+	case maybeApplied && c.safety == notIdempotent:
 		f.Err = step.Explain(errMayHaveRun, a.err)
-	case unsafe && a.mayHaveRun() && !a.isInvited():
+	case maybeApplied && a.isHandlersError():
+		f.Err = step.Explain(errHandlerFailed, a.err)
+		f.Forbid(errNotIdempotent)
+	case maybeApplied:
 		f.Err = step.Explain(errUndeclared, a.err)
-	case c.maybeApplied.Load() && a.mayBeOwnDoing(c.safety):
+	case c.safety.repeatable() && c.maybeApplied.Load() && a.mayBeOwnDoing(c.safety):
 		f.Err = step.Explain(errOwnDoing, a.err)
-	case unsafe && c.safety == notIdempotent, a.header != nil: // response headers commit a unary RPC
-		f.Forbidden = true
+	case unsafe && c.safety == notIdempotent:
+		f.Forbid(errNotIdempotent)
+	case unsafe && a.header != nil:
+		f.Forbid(errHeadersCame)
 	default:
 		f = failureOf(a.err, a.trailer)
 	}
-	if c.safety.repeatable() && a.peer.Addr != noStream && a.mayHaveRun() {
+	if maybeApplied || (c.safety.repeatable() && a.wasSent() && a.mayHaveRun()) {
 		c.maybeApplied.Store(true)
 	}
 	f.AlreadyRetried = readSignal(ctx, a.err, a.trailer)
@@ -48,18 +54,18 @@ func (c *call) judge(ctx context.Context, a *attempt) error {
 	return f
 }
 
-// isInvited reports whether the server has asked for a retry. Beside the signal, its
-// advice may only have been passed on from below.
+// isInvited reports whether the server has asked for a retry, by a pushback. A RetryInfo
+// may only have been passed on from below, and so may any advice beside the signal.
 func (a *attempt) isInvited() bool {
 	_, allowed := pushback(a.trailer)
-	return a.header == nil && allowed && !hasSignal(a.trailer) && len(adviceIn(a.err, a.trailer)) > 0
+	return a.header == nil && allowed && !hasSignal(a.trailer) && len(a.trailer.Get(pushbackKey)) > 0
 }
 
 // failureOf returns err with what the server said of its retry: that it is forbidden, or a wait.
 func failureOf(err error, trailer metadata.MD) *step.Failure {
 	wait, allowed := pushback(trailer)
 	if !allowed && !hasSignal(trailer) { // the signal's pushback is for callers that do not know it
-		return &step.Failure{Err: err, Forbidden: true}
+		return &step.Failure{Err: err, Forbidden: true, Why: errToldNotTo}
 	}
 	if info, ok := retryInfo(err); ok {
 		wait = max(wait, info)
@@ -143,6 +149,7 @@ var cutMessages = []string{
 	resetMessage + "NO_ERROR",
 	resetMessage + "CANCEL",
 	"server closed the stream without sending trailers",
+	"unexpected EOF", // inside a message
 }
 
 func isCut(err error, trailer metadata.MD) bool {

@@ -17,7 +17,7 @@ import (
 // message that is only a heartbeat or a bookmark.
 //
 // It is [retry.Stream] with the defaults, pushback and statuses of
-// [UnaryClientInterceptor], except that headers do not stop its retries and
+// [UnaryClientInterceptor], except that
 // Name has no default. Opening it again is taken to do no harm. It does not pass
 // through the interceptor, so its retries are never held: its backoff alone paces
 // them. The sequence ends when the server ends the RPC with OK.
@@ -25,6 +25,7 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 	open func(ctx context.Context, from C) (grpc.ServerStreamingClient[T], error),
 	advance func(at C, m *T) (next C, deliver bool),
 ) iter.Seq2[*T, error] {
+	p.Idempotent = false
 	defaults.Fill(&p)
 	return func(yield func(*T, error) bool) {
 		var last error

@@ -1,6 +1,7 @@
 package retrygrpc
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/retrykit/retrykit/internal/mark"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -17,7 +19,14 @@ var (
 	errMayHaveRun = fmt.Errorf("retrygrpc: %w: the call is not idempotent and may have run", retry.ErrOutcomeUnknown)
 	errUndeclared = fmt.Errorf("retrygrpc: %w: the call may have run "+
 		"(if it does no harm twice, pass retrygrpc.Idempotent)", retry.ErrOutcomeUnknown)
-	errOwnDoing = fmt.Errorf("retrygrpc: %w: an earlier attempt may be why the call was refused", retry.ErrOutcomeUnknown)
+
+	// errHandlerFailed stops a loop as an HTTP 500 does, and like that leaves a queue to deliver its job again.
+	errHandlerFailed = mark.With(mark.UnsafeWrite, mark.With(mark.Harmless, errUndeclared))
+
+	errNotIdempotent = errors.New("retrygrpc: the call is not idempotent")
+	errHeadersCame   = errors.New("retrygrpc: the call is not idempotent, and its handler has sent headers")
+	errToldNotTo     = errors.New("retrygrpc: the server's pushback said not to retry")
+	errOwnDoing      = fmt.Errorf("retrygrpc: %w: an earlier attempt may be why the call was refused", retry.ErrOutcomeUnknown)
 )
 
 // noStream stands in an attempt's peer until gRPC overwrites that, as it does once
@@ -37,7 +46,24 @@ func (a *attempt) proofOptions() []grpc.CallOption {
 func (a *attempt) isOneRPC() bool { return a.finishes.Load() == 1 }
 
 func (a *attempt) didNotRun() bool {
-	return (a.isOneRPC() && a.peer.Addr == noStream) || a.wasTurnedAway()
+	return (a.isOneRPC() && !a.wasSent()) || a.wasTurnedAway()
+}
+
+// wasSent is false if there was no stream, or if the request could not be encoded. A
+// server that cannot encode its reply says the same, but sends metadata with it.
+func (a *attempt) wasSent() bool {
+	message := status.Convert(a.err).Message()
+	notEncoded := strings.HasPrefix(message, "grpc: error while marshaling") || strings.HasPrefix(message, "grpc: error while compressing")
+	return a.peer.Addr != noStream && (!notEncoded || a.header != nil || len(a.trailer) > 0)
+}
+
+// isHandlersError reports whether a's status is one that the server has sent, and not one
+// that gRPC has made up for a stream that ended without it.
+func (a *attempt) isHandlersError() bool {
+	code := status.Code(a.err)
+	afterHeaders := a.header != nil && (code == codes.Unknown || code == codes.Internal) &&
+		!isCut(a.err, a.trailer) && !strings.HasPrefix(status.Convert(a.err).Message(), resetMessage)
+	return len(a.trailer) > 0 || afterHeaders
 }
 
 // turnedAwayMessages are what gRPC says of a stream that the server never took up.

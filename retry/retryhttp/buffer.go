@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/retrykit/retrykit/internal/step"
 )
 
 // shouldBuffer reports whether a break in resp's body is to be a failed attempt.
@@ -53,7 +55,7 @@ func (b *bufferedBody) Close() error { return b.rest.Close() }
 
 // isBufferedWhole reports whether body can no longer break.
 func isBufferedWhole(body io.ReadCloser) bool {
-	if scoped, ok := body.(*scopedBody); ok {
+	if scoped, ok := body.(*step.ScopedBody); ok {
 		body = scoped.ReadCloser
 	}
 	buffered, ok := body.(*bufferedBody)

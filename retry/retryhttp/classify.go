@@ -16,8 +16,6 @@ import (
 
 // Why a request is not sent again.
 var (
-	errMaybeApplied = fmt.Errorf("retryhttp: %w: %s (to have it retried, send an Idempotency-Key)",
-		retry.ErrOutcomeUnknown, mark.UnsafeWriteText)
 	errOwnDoing = fmt.Errorf("retryhttp: %w: an earlier send of this write may be why it was refused",
 		retry.ErrOutcomeUnknown)
 	errNotIdempotent = errors.New("retryhttp: the request is not idempotent")
@@ -44,8 +42,8 @@ func (x *exchange) classify(s sent) (*http.Response, *step.Failure) {
 	}
 
 	switch {
-	case resp == nil && !x.idempotent && !s.trace.neverSent():
-		f.Err = step.Explain(errMaybeApplied, f.Err)
+	case resp == nil && !x.idempotent && x.maybeApplied.Load():
+		f.Err = step.Explain(x.whyNotRepeated(), f.Err)
 	case resp == nil && !canReplayBody(x.req):
 		f.Forbid(errNoGetBody)
 	case resp == nil:
@@ -61,7 +59,7 @@ func (x *exchange) classify(s sent) (*http.Response, *step.Failure) {
 // classifyStatus adds to f, the failure of resp, whether a retry is forbidden, and the server's signal.
 func (x *exchange) classifyStatus(resp *http.Response, f *step.Failure) {
 	switch {
-	case !x.idempotent && resp.StatusCode != http.StatusTooManyRequests:
+	case !x.idempotent && (resp.StatusCode != http.StatusTooManyRequests || x.wasRedirectedInBase(resp)):
 		f.Forbid(errNotIdempotent)
 	case forbidsRetry(resp.Header):
 		f.Forbid(errToldNotTo)
@@ -95,11 +93,35 @@ func (x *exchange) mayBeOwnDoing(status int) bool {
 
 // recordSend notes whether s may have been applied, and reports whether an earlier send may.
 func (x *exchange) recordSend(s sent) (earlier bool) {
-	earlier = x.maybeApplied.Load() || s.trace.replayed()
-	refused := s.resp != nil && s.resp.StatusCode/100 == 4
-	unsent := s.resp == nil && s.trace.neverSent()
-	if earlier || (!refused && !unsent) {
+	earlier = x.maybeApplied.Load() || (x.idempotent && s.trace.replayed(s.resp != nil))
+	var notApplied bool
+	if s.resp != nil {
+		notApplied = isNotApplied(s.resp.StatusCode) && !x.wasRedirectedInBase(s.resp)
+	} else {
+		notApplied = s.trace.neverSent(s.err)
+	}
+	if earlier || !notApplied {
 		x.maybeApplied.Store(true)
 	}
 	return earlier
+}
+
+// isNotApplied reports whether status says that the server has refused a request, or sent it elsewhere.
+func isNotApplied(status int) bool {
+	isRefusal := status/100 == 4 && status != http.StatusRequestTimeout
+	return isRefusal || status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
+}
+
+// wasRedirectedInBase reports whether resp is of a later request than ours, which was done.
+func (x *exchange) wasRedirectedInBase(resp *http.Response) bool {
+	return resp.Request != nil && resp.Request.Response != x.req.Response && followsWrite(resp.Request, isWrite)
+}
+
+// whyNotRepeated is for a request that is not idempotent, and may have been sent.
+func (x *exchange) whyNotRepeated() error {
+	remedy := "if it does no harm twice, have Transport.Idempotent say so"
+	if x.Idempotent == nil {
+		remedy += "; if the server honours an Idempotency-Key, send one"
+	}
+	return fmt.Errorf("retryhttp: %w: %s (%s)", retry.ErrOutcomeUnknown, mark.UnsafeWriteText, remedy)
 }

@@ -38,8 +38,8 @@ func discard(ctx context.Context, body io.Closer) {
 	if body == http.NoBody {
 		return
 	}
-	if scoped, ok := body.(*scopedBody); ok {
-		defer scoped.scope.Close()
+	if scoped, ok := body.(*step.ScopedBody); ok {
+		defer scoped.Scope.Close()
 	}
 	closed := make(chan struct{})
 	go func() {

@@ -18,11 +18,11 @@
 // error matches [retry.ErrOutcomeUnknown]. Nor is a request repeated after a
 // response with X-Should-Retry or Stripe-Should-Retry set to false.
 //
-// A loop around the client does not repeat such a request either. [retry.DoValue],
-// [retry.Run], [retry.Do] and the batches end with ErrOutcomeUnknown at [CheckStatus]
-// of a 408, a 5xx or any failure after a 303, at an error in reading the body, and at
-// [net/http.Client.Timeout]. If their policy has no If, all but Do also stop at a
-// plain client's POST or PATCH that may have been sent. [retry.Idempotent] lifts both.
+// A loop around the client does not repeat such a request either, whatever error its
+// function returns: the Transport notes it on the request's context, as package retry
+// describes. It notes every request that is not idempotent, unless that got a 307, a 308
+// or a 4xx other than 408, or provably never left. What Base sends on its own, such as a
+// request for a token, is not noted.
 //
 // # A host that is down
 //
@@ -42,13 +42,19 @@
 //
 // # Writes
 //
-// A response follows a doubt if an earlier send of the request may have been
-// applied: any that was neither provably unsent nor answered with a 4xx, net/http's
-// own replays included. A 409 to a request with an idempotency key means "still
-// running", and is retried, if it follows a doubt or has Retry-After or a
-// should-retry header of true. After a doubt, a write's 412, its 409 if it has no key,
-// and a DELETE's 404 or 410 may be the write's own doing. So each is an error that
-// matches ErrOutcomeUnknown.
+// An earlier send of a request may have been applied without our hearing of it. That is
+// so for any send that was neither refused nor provably unsent, and net/http's own
+// replays count too. Some statuses then change their meaning:
+//
+//   - A 409 to a request with an idempotency key means "still running", and is retried.
+//     So it is if it has Retry-After, or a should-retry header of true.
+//   - A write's 412, its 409 if it has no key, and a DELETE's 404 or 410 may be the
+//     write's own doing. Each is an error that matches ErrOutcomeUnknown.
+//
+// If a write with a key may have been applied and the call then fails, its error, or
+// [CheckStatus] of its response, matches ErrOutcomeUnknown too. That stops no retry, since
+// the key makes one safe. A 4xx other than 401, 403, 408, 409 and 429 is the server's
+// answer to the key, and does not match it.
 //
 // # On a server
 //

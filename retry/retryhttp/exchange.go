@@ -22,14 +22,16 @@ type exchange struct {
 	keyed      bool // the server is sent an idempotency key
 	hedged     bool
 
-	maybeApplied atomic.Bool // an earlier send may have been applied; kept only for a write or a keyed request
+	maybeApplied atomic.Bool // a send may have been applied; kept only for a write or a keyed request
 	last         error       // of the last attempt that failed; kept only if req has a body
 
 	// open holds the responses that are neither discarded nor returned yet. Run n
 	// has the place n%2, so the two copies of a race have one each.
 	open [2]*http.Response
 
-	writeBody writeBody // here, to spare an allocation
+	// These are here to spare an allocation each.
+	call      step.AdapterCall
+	writeBody writeBody
 }
 
 // An owned is a response that the exchange closes. Under this type the loop leaves it alone.
@@ -48,6 +50,7 @@ func (t *Transport) newExchange(req *http.Request) *exchange {
 // policy returns the Transport's, with the defaults.
 func (x *exchange) policy() (p retry.Policy) {
 	p = x.Policy
+	p.Idempotent = false
 	defaults.Fill(&p)
 	if step.Logs(p.Logger) {
 		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", x.key.Host)
@@ -62,7 +65,8 @@ func (x *exchange) run() (resp *http.Response, err error) {
 	if x.hedged {
 		resp, err = retry.Hedged(ctx, x.policy(), x.Hedge, x.attempt)
 	} else {
-		resp, err = retry.Do(ctx, x.policy(), func(ctx context.Context, n int) (owned, bool, error) {
+		x.call.Context = ctx
+		resp, err = retry.Do(&x.call, x.policy(), func(ctx context.Context, n int) (owned, bool, error) {
 			resp, err := x.attempt(ctx, n)
 			return resp, true, err
 		})

@@ -3,6 +3,7 @@ package retryhttp
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,16 +30,36 @@ import (
 // its attempts are unlimited or the host is answering its other calls. The signal
 // means "not now", so [Transient] and [retry.Policy.Next] ignore it.
 //
-// Middleware sets the context in the request that it is given, as ServeMux sets the
-// pattern, so handlers further out see what those inside do to the request. Like any
+// The handler gets a copy of the request. When it has returned, handlers further out
+// see the pattern, the path values and the form that it has set there. Like any
 // wrapper of a ResponseWriter, it keeps [net/http.MaxBytesReader] from closing the
 // connection at its limit. The server then reads up to 256 KiB more before it does.
 func Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		watched := &signalWriter{ResponseWriter: w, watch: step.Watch{Context: r.Context()}}
-		*r = *r.WithContext(&watched.watch)
-		next.ServeHTTP(watched.withAbilitiesOf(w), r)
+		inner := r.WithContext(&watched.watch)
+		defer copyBack(r, inner)
+		next.ServeHTTP(watched.withAbilitiesOf(w), inner)
 	})
+}
+
+// wildcard finds the names in a pattern, of ServeMux or of a router such as chi.
+var wildcard = regexp.MustCompile(`\{(\w+)`)
+
+// copyBack gives outer what a router or a handler has set in its copy. Metrics name a
+// request by its pattern, and the server deletes the files of a form that it can see.
+func copyBack(outer, inner *http.Request) {
+	if inner.Pattern != outer.Pattern {
+		outer.Pattern = inner.Pattern
+		for _, name := range wildcard.FindAllStringSubmatch(inner.Pattern, -1) {
+			outer.SetPathValue(name[1], inner.PathValue(name[1]))
+		}
+	}
+	if outer.ContentLength != 0 { // without a body, a goroutine that outlives the handler may still parse the query
+		outer.Form = inner.Form
+		outer.PostForm = inner.PostForm
+		outer.MultipartForm = inner.MultipartForm
+	}
 }
 
 // A signalWriter adds the signal to a failure's headers.

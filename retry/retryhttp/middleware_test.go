@@ -266,3 +266,10 @@ func TestMiddlewareLeavesTheRequestToItsHandlers(t *testing.T) {
 	testutil.Equal(t, "the path's value, further out", req.PathValue("id"), "7")
 	testutil.Equal(t, "the form, on a goroutine that outlives the handler", <-form, "late")
 }
+
+func TestMiddlewareLeavesItsCallersContextAlone(t *testing.T) {
+	req := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
+	isUnchanged := func() { testutil.Equal(t, "the context is the caller's", req.Context() == t.Context(), true) }
+	behindMiddleware(func(http.ResponseWriter, *http.Request) { isUnchanged() })(httptest.NewRecorder(), req)
+	isUnchanged()
+}

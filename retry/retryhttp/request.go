@@ -7,10 +7,11 @@ import (
 	"github.com/retrykit/retrykit/internal/overload"
 )
 
-// isWrite reports whether req's method is not a safe one (RFC 9110, 9.2.1).
+// isWrite reports whether req's method is not a safe one, by IANA's HTTP Method Registry.
 func isWrite(req *http.Request) bool {
 	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace,
+		"QUERY", "PROPFIND", "REPORT", "SEARCH", "PRI":
 		return false
 	}
 	return true

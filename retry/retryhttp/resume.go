@@ -120,7 +120,7 @@ func (d *download) awaitTurn(ctx context.Context) error {
 
 func (d *download) fetchPart(ctx context.Context, from int64) (*part, error) {
 	req, watch := d.watchSilence(ctx, d.request(ctx, from))
-	resp, err := roundTrip(d.base(), req)
+	resp, err := d.roundTrip(req)
 	if err != nil {
 		watch.end(false, cmp.Or(ctx.Err(), err))
 		return nil, d.fromHost(&d.host, nil, &step.Failure{Err: err})

@@ -3,8 +3,6 @@ package retryhttp
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net"
 	"net/http"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
@@ -55,7 +53,11 @@ func (x *exchange) within(attempt context.Context, req *http.Request, trace *con
 	untie()
 	ended := cmp.Or(ctxend.Err(attempt), req.Context().Err())
 	if err == nil && ended == nil {
-		resp.Body = closeWith(resp.Body, scope)
+		if resp.Body == http.NoBody {
+			scope.Close()
+		} else {
+			resp.Body = step.CloseWith(resp.Body, scope)
+		}
 		return resp, nil
 	}
 	scope.Close()
@@ -77,37 +79,13 @@ func (x *exchange) fetch(req *http.Request, trace *connTrace) (*http.Response, e
 	if !x.idempotent {
 		req = hideBlankKeys(req)
 	}
-	resp, err := roundTrip(x.base(), req)
+	resp, err := x.roundTrip(req)
 	if err != nil || x.Buffer == 0 || !x.shouldBuffer(resp) {
 		return resp, err
 	}
 	if err := buffer(resp, x.Buffer); err != nil {
 		discard(x.req.Context(), resp.Body)
 		return nil, err
-	}
-	return resp, nil
-}
-
-// Over HTTP/1, net/http lends a connection to the next request as soon as a
-// response with no body has come. If the first request is cancelled just then, as
-// a hedged call's loser may be, the next one fails with that cancel's error.
-var errOthersCancel = fmt.Errorf("retryhttp: another request's cancel closed the connection: %w", net.ErrClosed)
-
-// roundTrip is base's, with the leeway that http.Client gives a RoundTripper.
-// It returns a response or an error, never both.
-func roundTrip(base http.RoundTripper, req *http.Request) (*http.Response, error) {
-	resp, err := base.RoundTrip(req)
-	if err == context.Canceled && req.Context().Err() == nil {
-		return nil, step.Explain(errOthersCancel, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if resp == nil {
-		return nil, fmt.Errorf("retryhttp: %T returned neither a response nor an error", base)
-	}
-	if resp.Body == nil {
-		resp.Body = http.NoBody
 	}
 	return resp, nil
 }

@@ -24,7 +24,8 @@ type StatusError struct {
 	// an http.Client from multiplying the transport's attempts.
 	GaveUp *retry.Error
 
-	stillRunning bool // a 409 that says so of a request with the same idempotency key
+	stillRunning    bool // a 409 that says so of a request with the same idempotency key
+	keyMaybeApplied bool // it does not say what came of a write with an idempotency key
 	writeVerdict
 	finalConflict
 }
@@ -41,12 +42,18 @@ func isStillRunning(resp *http.Response, keyed, earlierMaybeApplied bool) bool {
 	return resp.StatusCode == http.StatusConflict && keyed && (earlierMaybeApplied || invitesRetry(resp.Header))
 }
 
-// Unwrap returns GaveUp, if it is set.
+// Unwrap leads to GaveUp, if it is set, and to [retry.ErrOutcomeUnknown] if a write with an
+// idempotency key may have been applied.
 func (e *StatusError) Unwrap() error {
-	if e.GaveUp == nil {
-		return nil
+	switch {
+	case e.GaveUp != nil && e.keyMaybeApplied:
+		return step.Explain(step.ErrKeyMaybeApplied, e.GaveUp)
+	case e.GaveUp != nil:
+		return e.GaveUp
+	case e.keyMaybeApplied:
+		return step.ErrKeyMaybeApplied
 	}
-	return e.GaveUp
+	return nil
 }
 
 // ErrorType returns the status code, as OpenTelemetry's error.type has it.
@@ -87,12 +94,14 @@ func CheckStatus(resp *http.Response) error {
 		return e
 	}
 	e.finalConflict = finalConflict(!sendsKey(req.Header) || forbidsRetry(resp.Header))
-	if noted, ok := req.Context().Value(noteOn{resp}).(note); ok {
-		e.GaveUp = noted.gaveUp
-		e.stillRunning = noted.stillRunning
-		e.writeVerdict = writeVerdict(noted.write)
+	if judged, ok := req.Context().Value(judgementOf{resp}).(judgement); ok {
+		e.GaveUp = judged.gaveUp
+		e.keyMaybeApplied = judged.keyMaybeApplied
+		e.stillRunning = judged.stillRunning
+		e.writeVerdict = writeVerdict(judged.write)
 	} else {
 		e.stillRunning = isStillRunning(resp, sendsKey(req.Header), false)
+		e.keyMaybeApplied = sendsKey(req.Header) && isWrite(req) && leavesDoubt(resp.StatusCode)
 		e.writeVerdict = writeVerdict(plainWriteOf(req, resp.StatusCode))
 	}
 	return e
@@ -102,15 +111,16 @@ func newStatusError(resp *http.Response) *StatusError {
 	return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
 }
 
-// A note is what a Transport knows of a response, and CheckStatus cannot see. It is
+// A judgement is what a Transport knows of a response, and CheckStatus cannot see. It is
 // in the context of the response's request. The body would not do, since http.Client
 // wraps it when it has a Timeout.
-type note struct {
-	gaveUp       *retry.Error
-	stillRunning bool
-	write        mark.Flags
+type judgement struct {
+	keyMaybeApplied bool
+	gaveUp          *retry.Error
+	stillRunning    bool
+	write           mark.Flags
 }
 
-// noteOn is a context key. It names the response, since the context may be used
+// judgementOf is a context key. It names the response, since the context may be used
 // for other requests.
-type noteOn struct{ resp *http.Response }
+type judgementOf struct{ resp *http.Response }

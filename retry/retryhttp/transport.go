@@ -16,18 +16,20 @@ var defaults = adapter.Defaults{Attempts: 4, If: Transient, MaxRetryAfter: time.
 // works. Any number of goroutines may share one, as long as none changes it.
 // Share it: it remembers which hosts are down.
 type Transport struct {
-	// Base sends each attempt. Nil means http.DefaultTransport, so set it if
-	// this Transport is to take that one's place.
+	// Base sends each attempt. Nil means http.DefaultTransport, or net/http's own
+	// if this Transport has taken that one's place.
 	Base http.RoundTripper
 
 	// Policy has the package's defaults in its zero fields. Its matchers, hooks,
 	// log and budget see a response of 400 or more as a *StatusError, and the
 	// log has the keys method and host too. Its AttemptTimeout runs until the headers
 	// arrive, and what Buffer asks for; the body stays readable until it is closed.
+	// Its Idempotent is ignored, in favour of the next field.
 	Policy retry.Policy
 
 	// Idempotent reports whether a request does no harm if it is applied twice.
-	// Nil means GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and any request with
+	// Nil means PUT, DELETE, the methods that IANA lists as safe (GET, HEAD, OPTIONS,
+	// TRACE, QUERY, PROPFIND, REPORT, SEARCH and PRI), and any request with
 	// an Idempotency-Key or X-Idempotency-Key header that is not blank. As in
 	// net/http, a header entry with a nil value counts, and is not sent.
 	Idempotent func(*http.Request) bool
@@ -88,8 +90,13 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req)
 		return nil, fmt.Errorf("retryhttp: %w: Buffer is %d, want 0 or more", retry.ErrInvalidPolicy, t.Buffer)
 	}
+	if t.isBackFromDefault(req) {
+		return stockTransport.RoundTrip(req)
+	}
 	x := t.newExchange(req)
+	note := x.beginNote()
 	resp, err := x.run()
+	x.endNote(note, resp)
 	if resp == nil {
 		if x.last == nil { // Base never got it, so closing it falls to us
 			closeBody(req)
@@ -107,14 +114,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // CloseIdleConnections closes Base's idle connections, if it has such a method.
 func (t *Transport) CloseIdleConnections() {
-	(&http.Client{Transport: t.Base}).CloseIdleConnections()
-}
-
-func (t *Transport) base() http.RoundTripper {
-	if t.Base == nil {
-		return http.DefaultTransport
-	}
-	return t.Base
+	base, _ := t.certainBase()
+	(&http.Client{Transport: base}).CloseIdleConnections()
 }
 
 func (t *Transport) isIdempotent(req *http.Request) bool {

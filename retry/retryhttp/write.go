@@ -1,6 +1,8 @@
 package retryhttp
 
-// This file tells a loop around the client whether a write may have been applied.
+// This file tells a loop around the client whether a write may have been applied. It notes
+// that on the request's context. It leaves it on the error and the response too, for a
+// request that was not given its attempt's context.
 
 import (
 	"cmp"
@@ -8,9 +10,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 
+	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/mark"
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -39,16 +44,65 @@ func followsWrite(req *http.Request, isUnsafe func(*http.Request) bool) bool {
 
 func (t *Transport) isUnsafe(req *http.Request) bool { return !t.isIdempotent(req) }
 
+// beginNote returns nil unless the request is unsafe to repeat, and there is a loop above it.
+func (x *exchange) beginNote() *step.Note {
+	if x.idempotent {
+		return nil
+	}
+	return step.BeginNote(x.req.Context(), mark.UnsafeWrite, func() string {
+		var shown url.URL // without a password or a query
+		if u := x.req.URL; u != nil {
+			shown = url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}
+		}
+		return cmp.Or(x.req.Method, http.MethodGet) + " " + shown.String()
+	})
+}
+
+// endNote tells the loops above what has come of the request. note and resp may be nil.
+func (x *exchange) endNote(note *step.Note, resp *http.Response) {
+	note.End(x.maybeApplied.Load())
+	if !x.keyed {
+		return
+	}
+	key, _ := keyIn(x.req.Header, 1)
+	switch {
+	case resp != nil && settlesKey(resp.StatusCode):
+		step.NoteKeySettled(x.req.Context(), key)
+	case x.isKeyMaybeApplied(resp):
+		step.NoteKeyMaybeApplied(x.req.Context(), key)
+	}
+}
+
+// isKeyMaybeApplied reports whether the call ends without knowing if a keyed write was
+// applied. resp may be nil.
+func (x *exchange) isKeyMaybeApplied(resp *http.Response) bool {
+	return x.keyed && x.idempotent && isWrite(x.req) && x.maybeApplied.Load() && (resp == nil || !settlesKey(resp.StatusCode))
+}
+
+// settlesKey reports whether status is the server's answer to a key. The other
+// refusals may come of a gateway, or before the server has looked the key up.
+func settlesKey(status int) bool {
+	switch status {
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden,
+		http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return false
+	}
+	return status < http.StatusInternalServerError
+}
+
 // markError returns the error of a call that has no response.
 func (x *exchange) markError(err error) error {
-	_, gaveUp := err.(*retry.Error)
 	switch {
 	case followsWrite(x.req, x.isUnsafe):
-		return &mark.WriteError{Report: mark.Report(mark.UnsafeWrite), Err: err}
-	case gaveUp, errtree.IsNil(err), errtree.Is(err, retry.ErrOutcomeUnknown): // which speak for themselves
+		return &mark.WriteError{Flag: mark.UnsafeWrite, Spelled: true, Err: err}
+	case errtree.IsNil(err), mark.Read(err).Unknown != mark.Known: // which speak for themselves
 		return err
-	case isPostOrPatch(x.req), x.req.Response != nil: // or the loop would take it for a plain client's
-		return &mark.WriteError{Report: mark.Report(mark.SafeWrite), Err: err}
+	}
+	if x.isKeyMaybeApplied(nil) {
+		err = step.Explain(step.ErrKeyMaybeApplied, err)
+	}
+	if isPostOrPatch(x.req) || x.req.Response != nil { // or the loop would take it for a plain client's
+		return &mark.WriteError{Flag: mark.SafeWrite, Spelled: ctxend.Err(x.req.Context()) != nil, Err: err}
 	}
 	return err
 }
@@ -59,9 +113,8 @@ func (x *exchange) markResponse(resp *http.Response, err error) {
 	if resp.Request == nil && resp.StatusCode/100 == 3 { // for followsWrite
 		resp.Request = x.req
 	}
-	refused := resp.StatusCode/100 == 4 && !leavesDoubt(resp.StatusCode)
-	mayBeApplied := (!x.idempotent && !refused) || followsWrite(x.req, x.isUnsafe)
-	if mayBeApplied && resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols {
+	isUnsafe := (!x.idempotent && x.maybeApplied.Load()) || followsWrite(x.req, x.isUnsafe)
+	if isUnsafe && resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols {
 		x.writeBody.ReadCloser = resp.Body
 		resp.Body = &x.writeBody
 	}
@@ -69,16 +122,16 @@ func (x *exchange) markResponse(resp *http.Response, err error) {
 		return
 	}
 
-	n := note{write: mark.SafeWrite}
-	if mayBeApplied {
-		n.write = mark.UnsafeWrite
+	j := judgement{write: mark.SafeWrite, keyMaybeApplied: x.isKeyMaybeApplied(resp)}
+	if isUnsafe {
+		j.write = mark.UnsafeWrite
 	}
-	n.gaveUp, _ = err.(*retry.Error)
+	j.gaveUp, _ = err.(*retry.Error)
 	if status, ok := errors.AsType[*StatusError](err); ok {
-		n.stillRunning = status.stillRunning
+		j.stillRunning = status.stillRunning
 	}
 	req := cmp.Or(resp.Request, x.req)
-	resp.Request = req.WithContext(context.WithValue(req.Context(), noteOn{resp}, n))
+	resp.Request = req.WithContext(context.WithValue(req.Context(), judgementOf{resp}, j))
 }
 
 // A writeBody is the reply to a write that must not be repeated, even if it breaks.
@@ -87,7 +140,7 @@ type writeBody struct{ io.ReadCloser }
 func (b *writeBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err != nil && err != io.EOF {
-		err = &mark.WriteError{Report: mark.Report(mark.UnsafeWrite), Err: err}
+		err = &mark.WriteError{Flag: mark.UnsafeWrite, Spelled: true, Err: err}
 	}
 	return n, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"strings"
@@ -113,6 +114,16 @@ func TestWhichLoopsRepeatAPlainClientsRequest(t *testing.T) {
 			p := threeAtOnce
 			p.If = retryhttp.Transient
 			return retry.Run(t.Context(), p, fn)
+		}, false},
+		"an If that refuses little": {func(fn func(context.Context) error) error {
+			p := threeAtOnce
+			p.If = retry.Not(retry.Is(fs.ErrNotExist))
+			return retry.Run(t.Context(), p, fn)
+		}, false},
+		"Policy.Idempotent": {func(fn func(context.Context) error) error {
+			p := threeAtOnce
+			p.Idempotent = true
+			return retry.Run(t.Context(), p, fn)
 		}, true},
 		"Do's vote": {func(fn func(context.Context) error) error {
 			_, err := retry.Do(t.Context(), threeAtOnce, func(ctx context.Context, _ int) (int, bool, error) { return 0, true, fn(ctx) })
@@ -138,7 +149,7 @@ func TestWhichLoopsRepeatAPlainClientsRequest(t *testing.T) {
 				}
 				testutil.Equal(t, method+"s under "+name, s.requests.Load(), 1)
 				testutil.Matches(t, err, retry.ErrOutcomeUnknown)
-				testutil.Says(t, err, "Policy.If")
+				testutil.Says(t, err, "Policy.Idempotent")
 			}
 		}
 	}

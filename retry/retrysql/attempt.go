@@ -14,11 +14,13 @@ import (
 
 // An attempt is what came of one transaction.
 type attempt[T any] struct {
-	value      T // zero unless it has committed
-	err        error
-	lostCommit error // COMMIT's own error, if its outcome is unknown
-	ownEOF     bool  // err holds an EOF that is no cut connection
-	settled    bool  // no earlier attempt has committed
+	value         T // zero unless it has committed
+	err           error
+	lostCommit    error // COMMIT's own error, if its outcome is unknown
+	ownEOF        bool  // err holds an EOF that is no cut connection
+	readOnly      bool  // Tx began it so
+	harmlessTwice bool  // lostCommit may be retried
+	settled       bool  // no earlier attempt has committed
 }
 
 // transact makes one attempt under ctx, which is callCtx or derived from it.
@@ -31,7 +33,8 @@ func transact[X, T any](callCtx, ctx context.Context, tx Transactor[X],
 		err       error
 		succeeded bool
 	}
-	body.ctx = step.Transaction{Context: ctx, EndedBy: hasConflictCode}
+	body.ctx = step.Transaction{Context: ctx, IsConflict: hasConflictCode, IsEcho: saysTransactionEnded}
+	defer body.ctx.End()
 	err := tx(&body.ctx, func(x X) error {
 		body.value, body.err = fn(&body.ctx, x)
 		if body.err == nil {
@@ -48,7 +51,7 @@ func transact[X, T any](callCtx, ctx context.Context, tx Transactor[X],
 		ownEOF, err := readAnswer(err, body.err)
 		return attempt[T]{err: beforeCommit(err, body.err), ownEOF: ownEOF}
 	case err == nil:
-		return attempt[T]{value: body.value}
+		return attempt[T]{value: body.value, readOnly: body.ctx.ReadOnly}
 	case notBegun(err):
 		if e, ok := err.(*adapter.NotBegun); ok {
 			err = e.Err
@@ -66,9 +69,7 @@ func unknownCommit[T any](err error) attempt[T] {
 
 // harmlessTwice settles a transaction that does no harm if it commits twice.
 func harmlessTwice[T any](_ context.Context, a attempt[T]) attempt[T] {
-	if a.lostCommit != nil {
-		a.err = retry.Idempotent(a.err)
-	}
+	a.harmlessTwice = a.lostCommit != nil
 	return a
 }
 

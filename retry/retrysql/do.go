@@ -24,11 +24,15 @@ var defaults = adapter.Defaults{
 // A failed attempt is rolled back before the wait, and so is one that panics or
 // whose context has ended when fn returns. fn must return the error of every
 // statement, and must neither commit nor roll back. Whatever else it does is not
-// undone, and may be repeated.
+// undone. So fn is not run again once it has sent a write through retryhttp or
+// retrygrpc, or once an item of a batch has succeeded under its context. Anything that
+// no adapter sees may be repeated.
 //
 // A loop under fn's context does not retry a [Conflict], whatever its If says,
 // since only a new transaction can succeed. A call of this package under that
-// context has a transaction of its own, and retries its own conflicts.
+// context has a transaction of its own, and retries its own conflicts. Once that has
+// committed, fn is not run again, unless the inner call was [Once], its transaction was
+// read-only, or its policy was Idempotent.
 //
 // A failed COMMIT is known to have rolled back only if its error is a
 // [Conflict], an integrity violation, or the driver's word that the transaction
@@ -36,7 +40,18 @@ var defaults = adapter.Defaults{
 func DoValue[X, T any](ctx context.Context, p retry.Policy, tx Transactor[X],
 	fn func(context.Context, X) (T, error),
 ) (T, error) {
-	return repeat(ctx, &p, tx, fn, nil)
+	var note *step.Note
+	if !p.Idempotent && step.TransactionOf(ctx) != nil {
+		note = step.BeginNote(ctx, mark.Committed, nil)
+	}
+	maybeCommitted := false
+	defer func() { note.End(maybeCommitted) }()
+	return repeat(ctx, &p, tx, fn, func(_ context.Context, a attempt[T]) attempt[T] {
+		if !a.readOnly && (a.err == nil || a.lostCommit != nil) {
+			maybeCommitted = true
+		}
+		return a
+	})
 }
 
 // Run is [DoValue] for a function that has no result.
@@ -47,31 +62,20 @@ func Run[X any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(c
 	return err
 }
 
-// repeat is DoValue, in which settle may change what came of each attempt. settle may be nil.
+// repeat is DoValue, in which settle may change what came of each attempt.
 func repeat[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X],
 	fn func(context.Context, X) (T, error), settle func(context.Context, attempt[T]) attempt[T],
 ) (T, error) {
-	defaultIf := p.If == nil
 	eof := filterEOF(p)
 	defaults.Fill(p)
 	return retry.Do(ctx, *p, func(attemptCtx context.Context, _ int) (T, bool, error) {
-		a := transact(ctx, attemptCtx, tx, fn)
-		if settle != nil {
-			a = settle(attemptCtx, a)
-		}
+		a := settle(attemptCtx, transact(ctx, attemptCtx, tx, fn))
 		if a.err == nil {
 			return a.value, true, nil
 		}
-		stopsAt := mark.UnsafeWrite
-		if defaultIf { // a policy's own If is the caller's word that a plain client's POST is safe
-			stopsAt |= mark.PlainWrite
-		}
-		if !Conflict(a.err) {
-			stopsAt |= mark.PartlyDone
-		}
 		return a.value, true, &step.Failure{
 			Err:            eof.apply(a.err, a.ownEOF && ctxend.Err(attemptCtx) == nil),
-			OwnTransaction: true, Settled: a.settled, StopsAt: stopsAt,
+			OwnTransaction: true, Settled: a.settled, HarmlessTwice: a.harmlessTwice,
 		}
 	})
 }

@@ -2,6 +2,7 @@ package retrysql
 
 import (
 	"crypto/x509"
+	"database/sql"
 	"database/sql/driver"
 	"slices"
 	"strings"
@@ -63,6 +64,13 @@ var hasConflictCode = retry.Any(
 	),
 	mysqlSays(1180, "Got error 149 "), // ER_ERROR_DURING_COMMIT, of HA_ERR_LOCK_DEADLOCK
 	retry.Code(sqlitePrimaryCode, 5),  // SQLITE_BUSY
+)
+
+// saysTransactionEnded matches the errors of a statement in a transaction that an earlier failure has ended.
+var saysTransactionEnded = retry.Any(
+	retry.Code(stateError.SQLState, "25P02"), // in_failed_sql_transaction
+	retry.Is(sql.ErrTxDone),
+	adapter.Message("tx is closed"), // pgx.ErrTxClosed
 )
 
 var transient = adapter.Known(conflict, unavailable, retry.All(unreachable, retry.Not(refused)))

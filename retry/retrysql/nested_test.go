@@ -2,6 +2,7 @@ package retrysql_test
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"syscall"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retrysql"
+	"github.com/retrykit/retrykit/retry/retrytest"
 )
 
 type deadlock struct{}
@@ -102,4 +104,65 @@ func TestOnceInsideOnceMayUseTheKeyInAnotherDatabase(t *testing.T) {
 	})
 	testutil.OK(t, err)
 	testutil.Equal(t, "result", got, 1)
+}
+
+func TestWhichCommitsInABodyKeepItFromRunningAgain(t *testing.T) {
+	nothing := func(context.Context, quietTx) error { return nil }
+	writing, reading := retrysql.Tx(beginQuietly, nil), retrysql.Tx(beginQuietly, &sql.TxOptions{ReadOnly: true})
+	for name, tc := range map[string]struct {
+		helper       func(context.Context) error
+		transactions int
+	}{
+		"a commit": {func(ctx context.Context) error { return retrysql.Run(ctx, retry.Policy{}, writing, nothing) }, 1},
+		"a commit whose reply is lost": {func(ctx context.Context) error {
+			return retrysql.Run(ctx, retry.Policy{}, retrytest.LoseCommit(writing), nothing)
+		}, 1},
+		"a rollback": {func(ctx context.Context) error {
+			return retrysql.Run(ctx, retry.Policy{}, writing, func(context.Context, quietTx) error { return errOther })
+		}, 2},
+		"a read": {func(ctx context.Context) error { return retrysql.Run(ctx, retry.Policy{}, reading, nothing) }, 2},
+		"an idempotent one": {func(ctx context.Context) error {
+			return retrysql.Run(ctx, retry.Policy{Idempotent: true}, writing, nothing)
+		}, 2},
+		"Once": {func(ctx context.Context) error {
+			_, err := retrysql.Once(ctx, retry.Policy{}, ledgerOn(inMemory()), aKey, inMemoryTx(testutil.Fails()))
+			return err
+		}, 2},
+	} {
+		conflict := testutil.Fails(deadlock{})
+		transactions, err := transactionsOf(t, func(ctx context.Context) error {
+			_ = tc.helper(ctx)
+			return conflict.Run(ctx)
+		})
+		testutil.Equal(t, "transactions after "+name, transactions, tc.transactions)
+		if tc.transactions == 1 {
+			testutil.Matches(t, err, deadlock{})
+			testutil.Says(t, err, "another transaction has committed", "retrysql.Once")
+		}
+	}
+}
+
+func TestALoopAfterTheCommitRetriesConflicts(t *testing.T) {
+	var later context.Context
+	_, err := transactionsOf(t, func(ctx context.Context) error { later = context.WithoutCancel(ctx); return nil })
+	testutil.OK(t, err)
+	testutil.OK(t, retry.Run(later, retry.Policy{Backoff: retry.Constant(0)}, testutil.Fails(deadlock{}).Run))
+}
+
+func TestALoopInATransactionThatHasFailedKeepsTheFailure(t *testing.T) {
+	p := retry.Policy{Backoff: retry.Constant(0)}
+	for _, echo := range []error{stateError("25P02"), sql.ErrTxDone} {
+		for name, loop := range map[string]func(context.Context, *testutil.Script) error{
+			"Run": func(ctx context.Context, s *testutil.Script) error { return retry.Run(ctx, p, s.Run) },
+			"Batch": func(ctx context.Context, s *testutil.Script) error {
+				_, err := retry.Batch(ctx, p, []int{1}, func(ctx context.Context, _ []int) ([]retry.Result[int], error) { return nil, s.Run(ctx) })
+				return err
+			},
+		} {
+			statement := testutil.Always(stateError("23505"), echo, echo)
+			_, err := transactionsOf(t, func(ctx context.Context) error { return loop(ctx, statement) })
+			testutil.Equal(t, name+": sends", statement.Calls(), 2)
+			testutil.Equal(t, name+": code", testutil.Holds[stateError](t, err), "23505")
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/step"
 )
 
 // Transactor begins a transaction and calls body once. It commits if body
@@ -29,6 +30,9 @@ func Tx[X interface {
 		tx, err := begin(ctx, opts)
 		if err != nil {
 			return err
+		}
+		if own, ok := ctx.(*step.Transaction); ok {
+			own.ReadOnly = opts != nil && opts.ReadOnly
 		}
 		committed := false
 		defer func() {

@@ -1,41 +1,37 @@
-package retryhttp
+package step
 
 import (
+	"errors"
 	"io"
-	"net/http"
 	"sync"
-
-	"github.com/retrykit/retrykit/internal/step"
 )
 
-// closeWith returns body, which closes scope once it has been closed itself.
-func closeWith(body io.ReadCloser, scope *step.Scope) io.ReadCloser {
-	if body == http.NoBody {
-		scope.Close()
-		return body
-	}
-	scoped := &scopedBody{ReadCloser: body, scope: scope}
+// CloseWith returns body, which closes scope once it has been closed itself.
+func CloseWith(body io.ReadCloser, scope *Scope) io.ReadCloser {
+	scoped := &ScopedBody{ReadCloser: body, Scope: scope}
 	if w, ok := body.(io.Writer); ok {
 		return &upgradedBody{scoped, w}
 	}
 	return scoped
 }
 
-type scopedBody struct {
+// A ScopedBody is the body of a response whose request was sent under Scope.
+type ScopedBody struct {
 	io.ReadCloser
-	scope     *step.Scope
+	Scope     *Scope
 	closeOnce sync.Once
 }
 
-func (b *scopedBody) Close() (err error) {
-	defer b.scope.Close()
+// Close may be called more than once.
+func (b *ScopedBody) Close() (err error) {
+	defer b.Scope.Close()
 	b.closeOnce.Do(func() { err = b.ReadCloser.Close() })
 	return err
 }
 
 // An upgradedBody is the two-way connection that follows a 101.
 type upgradedBody struct {
-	*scopedBody
+	*ScopedBody
 	io.Writer
 }
 
@@ -44,5 +40,5 @@ func (b *upgradedBody) CloseWrite() error {
 	if conn, ok := b.Writer.(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()
 	}
-	return http.ErrNotSupported
+	return errors.ErrUnsupported
 }
