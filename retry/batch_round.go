@@ -96,6 +96,7 @@ func (c *call) endRound(r *round, queued int, resends bool) {
 	c.last = outcome{verdict: answered, marks: r.marks}
 	if queued > 0 {
 		c.last.verdict = retryable
+		c.last.marks.Flags |= mark.Wraps
 		c.last.err = r.failure(c.policy.Name)
 		c.last.reason = r.reason
 		c.last.repeatsNoWork = !resends

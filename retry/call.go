@@ -135,13 +135,15 @@ func (c *call) again() bool {
 		return false
 	}
 	o := &c.last
-	if c.stopIfNoted(o) { // by a goroutine that the attempt has left behind
+	if !c.notes.IsBlank() && c.stopIfNoted(o) { // by a goroutine that the attempt has left behind
 		return false
 	}
 	if o.adapter.Host != nil {
 		o.adapter.Host.Retrying()
 	}
-	withdrawExhaustion(o.err)
+	if o.marks.Flags.Has(mark.Wraps) {
+		withdrawExhaustion(o.err)
+	}
 	c.earlier.add(o.err)
 	return true
 }

@@ -103,7 +103,10 @@ func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 	if !o.marks.Flags.Has(mark.Nil) && (scope.Expired() || c.overdue()) {
 		o.err = &lateError{o.err}
 	}
-	liftedWrite := c.liftSideEffects(o)
+	liftedWrite := false
+	if c.idempotent || o.marks.Flags.Has(mark.Idempotent) {
+		liftedWrite = c.liftSideEffects(o)
+	}
 	isUnknown := o.marks.Unknown != mark.Known
 	shown := o.marks.Flags & c.stopsAt
 	ended := c.deadline.Err(c.ctx)
@@ -127,7 +130,7 @@ func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 	case o.adapter.Forbidden: // the rest of row 2, which says why only if If would have retried
 		o.verdict = unsafe
 		o.err = step.Explain(o.adapter.Why, o.err)
-	default:
+	case !c.notes.IsBlank():
 		c.stopIfNoted(o)
 	}
 	if liftedWrite && o.verdict == retryable {
@@ -137,7 +140,7 @@ func (c *classifier) classify(o *outcome, err error, scope *step.Scope) {
 
 // endsTransaction reports whether o has ended the transaction that the call is inside.
 func (c *classifier) endsTransaction(o *outcome) bool {
-	return !o.adapter.OwnTransaction && c.inside.EndedBy(o.err)
+	return c.inside != nil && !o.adapter.OwnTransaction && c.inside.EndedBy(o.err)
 }
 
 // overdue goes by the clock, since a socket can fail a moment before its context does.

@@ -27,14 +27,11 @@ func (p *Policy) newNotes(ctx context.Context) *step.Notes {
 	return &step.Notes{Context: ctx, Private: p.Idempotent}
 }
 
-// liftSideEffects sets aside all that o's attempt did, if the policy or a mark says that
+// liftSideEffects sets aside all that o's attempt did, since the policy or a mark says that
 // it is idempotent. It reports whether a write was among that.
 func (c *classifier) liftSideEffects(o *outcome) (liftedWrite bool) {
 	if c.idempotent {
 		o.marks = o.marks.Under(mark.Idempotent)
-	}
-	if !o.marks.Flags.Has(mark.Idempotent) {
-		return false
 	}
 	liftedWrite = o.marks.UnderIdempotent.Has(c.stopsAt&mark.Writes) || c.notes.Find(mark.Writes) != nil
 	c.notes.Forget()

@@ -33,21 +33,25 @@ func (p *Policy) validate() *fieldError {
 	case p.MaxRetryAfter < 0:
 		return negative("MaxRetryAfter", p.MaxRetryAfter)
 	}
-	if f := checkBudget(p.Budget); f != nil {
-		return f
+	if p.Budget != nil {
+		if f := checkBudget(p.Budget); f != nil {
+			return f
+		}
 	}
 	if p.Limiter != nil && isNilPointer(p.Limiter) {
 		return bad("Limiter", fmt.Sprintf("a nil %T", p.Limiter), "a limiter")
 	}
-	if f := checkRules(p.Rules); f != nil {
-		return f
+	for i := range p.Rules {
+		if f := checkRule(&p.Rules[i]); f != nil {
+			f.field = fmt.Sprintf("Rules[%d].%s", i, f.field)
+			return f
+		}
 	}
 	return checkBackoff(p.Backoff)
 }
 
 func checkBudget(b *Budget) *fieldError {
 	switch {
-	case b == nil:
 	case !finite(b.Ratio):
 		return bad("Budget.Ratio", b.Ratio, "finite")
 	case !finite(b.PerSecond):
@@ -70,18 +74,11 @@ func (h *Hedge) validate() *fieldError {
 	return nil
 }
 
-func checkRules(rules []Rule) *fieldError {
-	for i, rule := range rules {
-		f := checkBackoff(rule.Backoff)
-		if rule.Attempts < 0 {
-			f = negative("Attempts", rule.Attempts)
-		}
-		if f != nil {
-			f.field = fmt.Sprintf("Rules[%d].%s", i, f.field)
-			return f
-		}
+func checkRule(rule *Rule) *fieldError {
+	if rule.Attempts < 0 {
+		return negative("Attempts", rule.Attempts)
 	}
-	return nil
+	return checkBackoff(rule.Backoff)
 }
 
 func checkBackoff(b Backoff) *fieldError {

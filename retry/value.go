@@ -31,12 +31,23 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 }
 
 // Run is [DoValue] for a function that has no result.
-func Run(ctx context.Context, p Policy, fn func(context.Context) error) error {
-	_, err := DoValue(ctx, p, func(ctx context.Context) (struct{}, error) { return struct{}{}, fn(ctx) })
+func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err error) {
+	notes := p.newNotes(ctx)
+	if p.startsDirectly() && ctx.Err() == nil {
+		err = fn(notes)
+		if err == nil {
+			p.Budget.credit()
+			return nil
+		}
+	}
+	var none struct{}
+	_, err = repeat(ctx, &p, notes, valueStopsAt, none, err, func(ctx context.Context, _ int) (struct{}, error) {
+		return none, fn(ctx)
+	})
 	return err
 }
 
-// repeat makes a call of DoValue or Do. If err is not nil, v and err are of a first
+// repeat makes a call of DoValue, Run or Do. If err is not nil, v and err are of a first
 // attempt that they have made themselves. They do so wherever it needs nothing of the
 // loop, since most calls succeed at once, and are then several times faster.
 func repeat[T any](ctx context.Context, p *Policy, notes *step.Notes, stopsAt mark.Flags, v T, err error,
@@ -59,8 +70,11 @@ func repeat[T any](ctx context.Context, p *Policy, notes *step.Notes, stopsAt ma
 	for ; more; more = c.again() {
 		attempt := c.startAttempt()
 		v, err = fn(attempt, c.attempt)
-		outliveAttempt(attempt, v)
-		c.classify(&c.last, closing(v, err), nil)
+		if c.mayReturnResponse {
+			outliveAttempt(attempt, v)
+			err = closing(v, err)
+		}
+		c.classify(&c.last, err, nil)
 	}
 	return v, c.end()
 }

@@ -9,10 +9,13 @@ import (
 
 // wait returns when the retry may start, or with the reason to give up if one has come up.
 func (c *call) wait(delay time.Duration) (reason error) {
-	if c.held {
+	switch p := &c.policy; {
+	case c.held:
 		reason = c.hold(delay)
-	} else {
+	case delay > 0, c.last.adapter.BeforeRetry != nil, p.Logger != nil, p.OnRetry != nil:
 		reason = c.backOff(delay)
+	case p.If != nil, len(p.Rules) > 0: // a matcher has run since classify looked at the context
+		reason = c.deadline.Err(c.ctx)
 	}
 	if reason == nil && c.policy.Limiter != nil {
 		return c.awaitRetrysTurn()
@@ -21,10 +24,7 @@ func (c *call) wait(delay time.Duration) (reason error) {
 }
 
 func (c *call) backOff(delay time.Duration) (reason error) {
-	var start instant
-	if delay > 0 {
-		start = now()
-	}
+	start := now()
 	c.last.cleanUp()
 	c.announceRetry(delay)
 	// This is not asked after the sleep, since a timer that is set for the limit fires
@@ -32,9 +32,7 @@ func (c *call) backOff(delay time.Duration) (reason error) {
 	if c.timeLeft() < 0 {
 		return cmp.Or(c.deadline.Err(c.ctx), ErrMaxElapsed)
 	}
-	if delay > 0 {
-		c.sleep(delay - start.elapsed())
-	}
+	c.sleep(delay - start.elapsed())
 	return c.deadline.Err(c.ctx)
 }
 

@@ -32,6 +32,7 @@ const (
 	// What else an error may show.
 
 	Nil       // it is a nil pointer
+	Wraps     // it may hold other errors
 	SafeWrite // a Transport saw that the request is idempotent, or that it was not applied
 	OfRead    // no side effect beneath it stops a loop
 	Harmless  // nor does an unknown outcome beneath it, which errors.Is still finds

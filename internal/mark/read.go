@@ -69,6 +69,10 @@ func (m Marks) Consume(err error) error {
 	if !m.Flags.Has(forOneLoop) {
 		return err
 	}
+	return consume(err)
+}
+
+func consume(err error) error {
 	for {
 		top, ok := err.(*marked)
 		if !ok || !top.flag.Has(forOneLoop) {
@@ -91,6 +95,17 @@ func Read(err error) (found Marks) {
 	if errtree.IsNil(err) {
 		return Marks{Flags: Nil}
 	}
+	switch err.(type) {
+	case interface{ Unwrap() error }, interface{ Unwrap() []error }, interface{ Errors() []error },
+		interface{ WrappedErrors() []error }, errtree.Iser, errtree.Aser, errtree.WaitRequester, reporter, outcomeUnknown:
+		found = readNode(err)
+		found.Flags |= Wraps
+	}
+	return found
+}
+
+// readNode is Read for an error that has one of the methods which it asks for. Most have none.
+func readNode(err error) (found Marks) {
 	several, one := errtree.Beneath(err)
 	if one != nil {
 		found = Read(one)

@@ -69,7 +69,7 @@ func (n *Notes) write(change func(*book)) {
 
 // update is write that does nothing if there is no book. n may be nil.
 func (n *Notes) update(change func(*book)) {
-	if n.isBlank() {
+	if n.IsBlank() {
 		return
 	}
 	b := n.book.Load()
@@ -78,11 +78,12 @@ func (n *Notes) update(change func(*book)) {
 	change(b)
 }
 
-func (n *Notes) isBlank() bool { return n == nil || n.book.Load() == nil }
+// IsBlank reports whether nothing has ever been noted in n, which may be nil.
+func (n *Notes) IsBlank() bool { return n == nil || n.book.Load() == nil }
 
 // Find returns a note of one of the side effects, or nil. n may be nil.
 func (n *Notes) Find(effects mark.Flags) (found *Note) {
-	if n.isBlank() {
+	if n.IsBlank() {
 		return nil
 	}
 	n.update(func(b *book) {
@@ -98,7 +99,7 @@ func (n *Notes) Find(effects mark.Flags) (found *Note) {
 // Forget drops the side effects that have been noted so far. The loops further out keep
 // theirs. n may be nil.
 func (n *Notes) Forget() {
-	if n.isBlank() {
+	if n.IsBlank() {
 		return
 	}
 	n.update(func(b *book) {

@@ -34,9 +34,9 @@ func TransactionOf(ctx context.Context) *Transaction {
 // End is called once t has committed or rolled back, since its context may outlive it.
 func (t *Transaction) End() { t.over.Store(true) }
 
-// EndedBy reports whether only a new transaction can succeed after err. t may be nil.
+// EndedBy reports whether only a new transaction can succeed after err.
 func (t *Transaction) EndedBy(err error) bool {
-	return t != nil && !t.over.Load() && (t.IsConflict(err) || t.IsEcho(err))
+	return !t.over.Load() && (t.IsConflict(err) || t.IsEcho(err))
 }
 
 // WithCause returns err, which has ended t. If err is only an echo, the failure
