@@ -1,6 +1,3 @@
-// Package retrytest brings about, in your tests and on your real database, the
-// faults that a transaction otherwise meets only on a bad day. Wrap the
-// [retrysql.Transactor] that the code under test uses.
 package retrytest
 
 import (
