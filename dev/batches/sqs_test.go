@@ -22,7 +22,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/internal/testutil/rehearsal"
 	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retryhttp"
+	"github.com/retrykit/retrykit/retry/retrytest"
 )
 
 var (
@@ -58,6 +61,9 @@ func sendMessages(ctx context.Context, p retry.Policy, client *sqs.Client, queue
 		if err != nil {
 			if !neverApplied(err) {
 				err = errors.Join(err, retry.ErrOutcomeUnknown)
+			}
+			if failed, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+				err = retry.After(retryhttp.RetryAfter(failed.Response.Header), err)
 			}
 			return nil, err
 		}
@@ -159,5 +165,15 @@ func TestSQSOnABadDay(t *testing.T) {
 	onBadDays(t, func(url string) []retry.Result[string] {
 		results, _ := sendMessages(t.Context(), noWait, sqsAt(url), url+"/queue", items)
 		return results
+	})
+}
+
+func TestSQSRehearsesClean(t *testing.T) {
+	rehearsal.Clean(t, func(ctx context.Context, s *retrytest.Stage) ([]retry.Result[string], error) {
+		queue := s.Client(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"Successful":[{"Id":"0","MessageId":"m","MD5OfMessageBody":"%x"}]}`, md5.Sum([]byte("a")))
+		}))
+		client := sqs.New(sqs.Options{Region: "test", BaseEndpoint: new("https://sqs.test"), Credentials: aws.AnonymousCredentials{}, HTTPClient: queue})
+		return sendMessages(ctx, retry.Policy{}, client, "https://sqs.test/queue", []string{"a"})
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 func awaitDone(ctx context.Context, state func(context.Context) (string, error)) (string, error) {
 	poll := retry.Policy{Backoff: retry.Constant(5 * time.Second), MaxElapsed: time.Hour, If: retry.Any()}
-	eachPoll := retry.Policy{Attempts: 3, AttemptTimeout: 10 * time.Second}
+	eachPoll := retry.Policy{Attempts: 3, AttemptTimeout: 10 * time.Second, Idempotent: true} // the poll may be a POST
 	ended := func(s string) bool { return s == "done" || s == "failed" }
 	return retry.Until(ctx, poll, ended, func(ctx context.Context) (string, error) {
 		return retry.DoValue(ctx, eachPoll, state)

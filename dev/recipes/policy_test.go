@@ -58,7 +58,7 @@ func withToken(ctx context.Context, tokens TokenSource, call func(ctx context.Co
 	return retry.Run(ctx, policy, func(ctx context.Context) error {
 		token, err := tokens.Token(ctx, stale)
 		if err != nil {
-			return err
+			return retry.Idempotent(err) // a token may be asked for twice, although that is a POST
 		}
 		err = call(ctx, token)
 		stale = unauthorized(err)

@@ -3,6 +3,7 @@ package recipes
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -26,9 +27,19 @@ type onBytes func()
 func (f onBytes) Write(p []byte) (int, error) { f(); return len(p), nil }
 
 func events(client *http.Client, req *http.Request) iter.Seq2[sse.Event, error] {
-	p := retry.Policy{If: retryhttp.Transient, Attempts: retry.Unlimited, AttemptTimeout: time.Minute, MaxRetryAfter: time.Minute}
-	return retry.Stream(req.Context(), p, "", func(ctx context.Context, id string, feed *retry.Feed[sse.Event, string]) error {
+	p := retry.Policy{
+		If: retryhttp.Transient, Idempotent: true,
+		Attempts: retry.Unlimited, AttemptTimeout: time.Minute, MaxRetryAfter: time.Minute,
+	}
+	return retry.Stream(req.Context(), p, "", func(ctx context.Context, id string, feed *retry.Feed[sse.Event, string]) (err error) {
 		req := req.Clone(ctx)
+		if req.GetBody != nil {
+			if req.Body, err = req.GetBody(); err != nil {
+				return err
+			}
+		} else if req.Body != nil && req.Body != http.NoBody {
+			return retry.Permanent(errors.New("the request's body cannot be sent again, since it has no GetBody"))
+		}
 		if id != "" {
 			req.Header.Set("Last-Event-ID", id)
 		}

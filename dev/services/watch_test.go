@@ -8,12 +8,15 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/internal/testutil/rehearsal"
 	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retrygrpc"
+	"github.com/retrykit/retrykit/retry/retrytest"
 )
 
 // These give the health service the names that docs/streams.md uses.
@@ -64,4 +67,38 @@ func TestAWatchOutlivesNginxsReadTimeoutButNotAHandlersOwnInternal(t *testing.T)
 	}
 	testutil.Equal(t, "updates, and cuts", []int{last, int(proxy.Faults.Load())}, []int{total, 1})
 	testutil.Equal(t, "ending", status.Convert(ending).Message(), "the handler's own")
+}
+
+type threeUpdates struct {
+	grpc_health_v1.UnimplementedHealthServer
+}
+
+func (threeUpdates) Watch(r *request, stream grpc.ServerStreamingServer[reply]) (err error) {
+	after, _ := strconv.Atoi(r.GetService())
+	for n := after + 1; n <= 3 && err == nil; n++ {
+		err = stream.Send(replyOf(n))
+	}
+	return err
+}
+
+func TestTheWatchRehearsesClean(t *testing.T) {
+	rehearsal.Clean(t, func(ctx context.Context, s *retrytest.Stage) (got []int, _ error) {
+		s.Allow("duplicate", "") // it only reads
+		s.Allow("endless", "")   // a watch goes on until its context ends
+		server := grpc.NewServer()
+		grpc_health_v1.RegisterHealthServer(server, threeUpdates{})
+		conn, err := grpc.NewClient("passthrough:///updates",
+			grpc.WithContextDialer(s.GRPC(server)), grpc.WithTransportCredentials(insecure.NewCredentials()))
+		if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+		for m, err := range updates(ctx, UpdatesClient{grpc_health_v1.NewHealthClient(conn)}, 0) {
+			if err != nil {
+				return nil, err
+			}
+			got = append(got, sequenceOf(m))
+		}
+		return got, nil
+	})
 }

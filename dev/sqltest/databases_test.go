@@ -67,7 +67,7 @@ func TestPostgreSQL(t *testing.T) {
 	})
 	db.test(t, "guide", viaSQL("pgx"), []scenario{
 		{"a typed result", typedResult}, {"each client's own type of transaction makes a ledger", ledgerOfEachClient},
-		{"a consumer applies each message once", consumer},
+		{"a consumer applies each message once", consumer}, {"the recipes rehearse clean", rehearseRecipes},
 		{"a Transactor can vouch for a code at COMMIT", vouchedCode}, {"a pool is reset after a failover", failover},
 	})
 	db.test(t, "ledger", viaPgx, slices.Concat(ledgerScenarios, []scenario{

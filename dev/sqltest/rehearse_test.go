@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/lib/pq"
+	"gorm.io/gorm"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/internal/testutil/dbserver"
@@ -211,5 +212,31 @@ func rehearseAll(t *testing.T, name string, b books) {
 				return err
 			})
 		}, insert+"lost: duplicate")
+	})
+}
+
+func rehearseRecipes(t *testing.T, e *env) {
+	config, err := pgx.ParseConfig(e.directDSN())
+	testutil.OK(t, err)
+	b := books{connector: stdlib.GetConnector(*config)}
+	e.exec(t, append(retrysql.Postgres.Schema(), "CREATE TABLE payments (id TEXT)")...)
+	reset := func(s *retrytest.Stage) *sql.DB {
+		direct := sql.OpenDB(b.connector)
+		defer direct.Close()
+		_, err := direct.Exec("UPDATE accounts SET balance = 1000; DELETE FROM ledger")
+		testutil.Equal(t, "the error of putting the data back", err, nil)
+		return b.open(s)
+	}
+	rehearsal.Clean(t, func(ctx context.Context, s *retrytest.Stage) (int, error) { return withdraw(ctx, reset(s), 0, 10) })
+	rehearsal.Clean(t, func(ctx context.Context, s *retrytest.Stage) (bool, error) {
+		ledger := retrysql.NewLedger(retrysql.Postgres, time.Hour, retrysql.Tx(reset(s).BeginTx, nil), (*sql.Tx).QueryRowContext)
+		_, redeliver, err := consume(ctx, ledger, Message{Key: "1"})
+		return redeliver, err
+	})
+	rehearsal.Clean(t, func(ctx context.Context, s *retrytest.Stage) (int, error) {
+		return retrysql.DoValue(ctx, retry.Policy{}, gormTransactor(openGORM(t, "pgx", reset(s)), 0), func(_ context.Context, tx *gorm.DB) (left int, _ error) {
+			err := tx.Raw("UPDATE accounts SET balance = balance - 1 WHERE id = 0 RETURNING balance").Scan(&left).Error
+			return left, err
+		})
 	})
 }

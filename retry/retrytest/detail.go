@@ -46,14 +46,20 @@ func (j *judge) timeline(culprit string) (lines []string) {
 		from := max(slices.Index(shown, j.faulted)-mostLines/4, 0)
 		shown = shown[from:min(from+mostLines, len(shown))]
 	}
+	cancelled := fmt.Sprintf("%9s  the context was cancelled", offset(j.cancelledAt))
+	isCancelShown := !j.isCancelled
 	for _, s := range shown {
+		if !isCancelShown && s.at >= j.cancelledAt {
+			lines = append(lines, cancelled)
+			isCancelShown = true
+		}
 		lines = append(lines, fmt.Sprintf("%9s  %s: %s", offset(s.at), s.name, s.outcome()))
 	}
 	if left := len(j.sends) - len(shown); left > 0 {
 		lines = append(lines, fmt.Sprintf("%9s  (%d other sends)", "", left))
 	}
-	if j.isCancelled {
-		lines = append(lines, fmt.Sprintf("%9s  the context was cancelled", offset(j.cancelledAt)))
+	if !isCancelShown {
+		lines = append(lines, cancelled)
 	}
 	switch {
 	case !j.hasReturned || j.panicked != "":

@@ -19,8 +19,10 @@ import (
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/internal/testutil/dbserver"
+	"github.com/retrykit/retrykit/internal/testutil/rehearsal"
 	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retryhttp"
+	"github.com/retrykit/retrykit/retry/retrytest"
 )
 
 func TestTheExampleOnBothDatabases(t *testing.T) {
@@ -203,4 +205,14 @@ func sendToBoth(t *testing.T, servers [2]*testutil.Proxy, n int) {
 			t.Errorf("order %d: %v", n, err)
 		}
 	}
+}
+
+func TestTheChargeRehearsesClean(t *testing.T) {
+	defer func() { client.Transport = nil }()
+	rehearsal.Clean(t, func(ctx context.Context, s *retrytest.Stage) (int, error) {
+		client.Transport = s.Client(&provider{trouble: func(int) bool { return true }}).Transport
+		return 0, retry.Run(ctx, retry.Policy{Idempotent: true}, func(ctx context.Context) error { // as its job is run
+			return post(ctx, "https://provider.test/charges", "key", charge{"order", 500})
+		})
+	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -10,7 +11,10 @@ import (
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/internal/testutil/dbserver"
+	"github.com/retrykit/retrykit/internal/testutil/rehearsal"
+	"github.com/retrykit/retrykit/retry/retryhttp"
 	"github.com/retrykit/retrykit/retry/retrysql"
+	"github.com/retrykit/retrykit/retry/retrytest"
 )
 
 func TestOnSQLite(t *testing.T) {
@@ -78,4 +82,14 @@ func TestThePathAndTheQueryArePartOfTheRequest(t *testing.T) {
 		statuses = append(statuses, w.Code)
 	}
 	testutil.Equal(t, "statuses", statuses, []int{200, 200, 422, 422})
+}
+
+func TestThePayersRecipeRehearsesClean(t *testing.T) {
+	usual := client
+	defer func() { client = usual }()
+	rehearsal.Clean(t, func(ctx context.Context, s *retrytest.Stage) (receipt, error) {
+		stage := s.Client(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(receipt{}) }))
+		client = &http.Client{Transport: &retryhttp.Transport{Base: stage.Transport, Buffer: usual.Transport.(*retryhttp.Transport).Buffer}}
+		return sendPayment(ctx, "https://shop.test/pay", "key", 5)
+	})
 }
