@@ -81,7 +81,7 @@ func (c *call) admitCall(resends bool) error {
 	if resends && !c.policy.Budget.spend() {
 		return ErrBudgetSpent
 	}
-	return c.awaitTurn()
+	return c.awaitTurn(c.life)
 }
 
 // stopTiming keeps an item from being late only for being classified late.
@@ -94,6 +94,9 @@ func (c *call) stopTiming() {
 // endRound makes r the outcome of the attempt. resends is of the next round's first call.
 func (c *call) endRound(r *round, queued int, resends bool) {
 	c.last = outcome{verdict: answered, marks: r.marks}
+	if r.dropped.failed > 0 {
+		c.last.verdict = stopped
+	}
 	if queued > 0 {
 		c.last.verdict = retryable
 		c.last.marks.Flags |= mark.Wraps
@@ -106,7 +109,8 @@ func (c *call) endRound(r *round, queued int, resends bool) {
 // endBatch makes err, which holds every item's, the call's error.
 func (c *call) endBatch(err error, outage bool) {
 	c.last.err = err
-	if outage {
+	c.last.verdict = answered
+	if outage || c.last.reason != nil {
 		c.last.verdict = stopped
 	}
 }

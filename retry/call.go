@@ -8,6 +8,7 @@ import (
 	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/mark"
+	"github.com/retrykit/retrykit/internal/overload"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -33,6 +34,7 @@ type call struct {
 	lastProgress time.Duration // how long after began MaxElapsed starts to count
 	maybeApplied bool          // an attempt may have been applied
 	held         bool          // the host is down, so the retry of the latest attempt has not been sent
+	host         overload.Call // of the policy's Host, if it has one
 	tally        tally
 	earlier      history
 	exhausting   *step.Exhaustion // made when it is first needed
@@ -48,7 +50,7 @@ func (c *call) begin(ctx context.Context, p *Policy) bool {
 }
 
 func (c *call) awaitFirstTurn() bool {
-	if err := c.awaitTurn(); err != nil {
+	if err := c.awaitTurn(c.life); err != nil {
 		c.last.err = withCause(c.ctx, err)
 	}
 	return c.last.err == nil
@@ -77,6 +79,9 @@ func (c *call) bind(ctx context.Context, p *Policy) {
 	c.idempotent = p.Idempotent
 	c.policy = *p
 	c.began = now()
+	if p.Host != nil {
+		c.host = p.Host.newCall()
+	}
 	if c.life == nil {
 		c.life = ctx
 	}
@@ -138,8 +143,8 @@ func (c *call) again() bool {
 	if !c.notes.IsBlank() && c.stopIfNoted(o) { // by a goroutine that the attempt has left behind
 		return false
 	}
-	if o.adapter.Host != nil {
-		o.adapter.Host.Retrying()
+	if host := c.hostCall(); host != nil {
+		host.Retrying()
 	}
 	if o.marks.Flags.Has(mark.Wraps) {
 		withdrawExhaustion(o.err)
@@ -180,20 +185,13 @@ func (c *call) record() {
 		c.tally = tally{}
 		c.lastProgress = c.began.elapsed()
 	}
-	c.held = false
-	if host := o.adapter.Host; host != nil {
-		o.tellHost()
-		c.held = o.verdict == retryable && o.reason == nil && !o.adapter.Throttled && host.HostIsDown()
-	}
+	host := c.hostCall()
+	c.held = host != nil && c.tellHost(host)
 }
 
 // giveUp makes an *Error of the last failure.
 func (c *call) giveUp(reason error) {
-	e := c.newError(reason, &c.last, &c.earlier)
-	if c.held {
-		e.sayHeld()
-	}
-	c.last.err = e
+	c.last.err = c.newError(reason, &c.last, &c.earlier)
 	c.last.reason = reason
 }
 

@@ -23,7 +23,7 @@ func (c *call) decide() (wait time.Duration, reason error) {
 	if n.all >= limit || n.ruleIsUsedUp() { // row 5
 		return 0, ErrMaxAttempts
 	}
-	if o.adapter.AlreadyRetried && limit != Unlimited && !o.goesOnAfterSignal() { // row 6
+	if o.adapter.AlreadyRetried && limit != Unlimited && !c.goesOnAfterSignal() { // row 6
 		return 0, ErrAlreadyRetried
 	}
 	if asked > 0 && asked > c.longestWait() { // row 7

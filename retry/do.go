@@ -37,6 +37,7 @@ func Do[T any](ctx context.Context, p Policy,
 		v, err = vote(first, 1)
 		if err == nil {
 			p.Budget.credit()
+			p.Host.answered()
 			return v, nil
 		}
 	}

@@ -62,7 +62,7 @@
 // A [Backoff] gives each wait: [Exponential] with jitter by default, or
 // [Constant], [Schedule] or a [BackoffFunc]. The context bounds the whole call
 // and [Policy.AttemptTimeout] each attempt; [Policy.MaxElapsed] stops new
-// attempts without interrupting one. A [Budget] shared between calls keeps
+// attempts without interrupting one. A [Host] or a [Budget] that calls share keeps
 // retries from multiplying the load on a service that is down, and
 // [Policy.Limiter] keeps to a quota. [Settings] reads these numbers from text.
 //
@@ -90,8 +90,8 @@
 //
 // Row 6 is for retryhttp and retrygrpc. A call skips it if its attempts are
 // unlimited, or if its host is answering other calls. In row 8 a backoff is cut
-// short, but a wait that the error asked for is not. In row 11 those two adapters
-// hold the retry while its host is down, which may end in ErrBudgetSpent.
+// short, but a wait that the error asked for is not. In row 11 a retry is held while
+// its [Host] is down, which may end in ErrBudgetSpent.
 //
 // An error that is not retried comes back unwrapped, so == works on it. It is
 // wrapped only to say that the attempt timed out, why a retry was not safe or that

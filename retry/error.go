@@ -1,7 +1,6 @@
 package retry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,8 +33,8 @@ var (
 	// ErrMaxRetryAfter says that the error asked for more than MaxRetryAfter.
 	ErrMaxRetryAfter = errors.New("asked to wait too long")
 
-	// ErrBudgetSpent says that the Budget had no retry left, or that retryhttp or
-	// retrygrpc held the retries since the host was down.
+	// ErrBudgetSpent says that the Budget had no retry left, or that the retries
+	// were held since the host was down: see [Host].
 	ErrBudgetSpent = errors.New("retry budget spent")
 
 	// ErrDeadlineTooNear says that the wait would have ended at or past the
@@ -83,6 +82,7 @@ type Error struct {
 	unknown  error // why an earlier attempt may have been applied, if one may
 
 	exhaustion *step.Exhaustion
+	held       bool          // the last retry was
 	advice     string        // what to change, if a default has ended the call
 	wait       time.Duration // what the other copy of a hedged race asked for, if that is more than Last does
 }
@@ -113,14 +113,7 @@ func (e *Error) Error() string {
 	if e.Attempts != 1 {
 		b.WriteByte('s')
 	}
-	fmt.Fprintf(&b, " (%v", e.Reason)
-	if e.cause != nil {
-		fmt.Fprintf(&b, ": %v", e.cause)
-	}
-	if e.advice != "" {
-		fmt.Fprintf(&b, ": %s", e.advice)
-	}
-	fmt.Fprintf(&b, "): %v", e.Last)
+	fmt.Fprintf(&b, " (%s): %v", strings.Join(e.reasons(), ": "), e.Last)
 	if e.previous != nil {
 		fmt.Fprintf(&b, "; before that: %v", e.previous)
 	}
@@ -128,6 +121,22 @@ func (e *Error) Error() string {
 		fmt.Fprintf(&b, "; %v", e.unknown)
 	}
 	return oneLine.Replace(b.String())
+}
+
+// reasons returns the parts of a message that say why the call gave up.
+func (e *Error) reasons() []string {
+	reasons := []string{fmt.Sprint(e.Reason)}
+	if e.cause != nil {
+		reasons = append(reasons, fmt.Sprint(e.cause))
+	}
+	if e.held { // there is no budget to speak of
+		reasons = slices.DeleteFunc(reasons, func(text string) bool { return text == ErrBudgetSpent.Error() })
+		reasons = append(reasons, "the host is down, so retries were held")
+	}
+	if e.advice != "" {
+		reasons = append(reasons, e.advice)
+	}
+	return reasons
 }
 
 var oneLine = strings.NewReplacer("\r\n", "; ", "\n", "; ", "\r", "; ")
@@ -187,7 +196,10 @@ func ownCause(ctx context.Context, err error) error {
 func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 	e := &Error{
 		Name: c.policy.Name, Attempts: c.attempt, Reason: reason, Last: o.err, Earlier: earlier.list(),
-		Elapsed: c.began.elapsed(), cause: ownCause(c.ctx, reason), exhaustion: c.exhaustion(), wait: o.inheritedWait,
+		Elapsed: c.began.elapsed(), cause: ownCause(c.ctx, reason), exhaustion: c.exhaustion(), wait: o.inheritedWait, held: c.held,
+	}
+	if c.held && e.cause == nil && reason != ErrBudgetSpent && !isContextsEnd(reason) {
+		e.cause = ErrBudgetSpent
 	}
 	if reason == ErrMaxRetryAfter && c.policy.MaxRetryAfter == 0 {
 		e.advice = "to wait over a minute, set Policy.MaxRetryAfter"
@@ -196,14 +208,6 @@ func (c *call) newError(reason error, o *outcome, earlier *history) *Error {
 		e.previous = After(0, earlier.newest()) // its wait is over, and must not reach an outer loop
 	}
 	return e
-}
-
-// sayHeld adds to e that its call's retries were held.
-func (e *Error) sayHeld() {
-	e.advice = cmp.Or(e.advice, "the host is down, so retries were held")
-	if e.cause == nil && e.Reason != ErrBudgetSpent && !isContextsEnd(e.Reason) {
-		e.cause = ErrBudgetSpent
-	}
 }
 
 // withCause returns err, which ctx ended with, and ctx's cause if that differs.

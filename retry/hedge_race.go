@@ -61,6 +61,9 @@ func runRace[T any](ctx context.Context, c *call, run func(context.Context, int)
 		classifier: c.classifier, hedge: c.hedge, limiter: c.policy.Limiter, n: c.attempt + c.hedges,
 		ctx: ctx, began: time.Now(), run: run,
 	}
+	if c.policy.Budget == nil && c.policy.Host.Down() {
+		r.hedge = nil
+	}
 	defer r.cancel(firstLane, nil)
 	defer r.cancel(extraLane, nil)
 	var first runner[T]

@@ -114,3 +114,24 @@ func TestALimitersErrorIsTheReasonEvenAfterMaxElapsed(t *testing.T) {
 		testutil.Matches(t, retry.Run(t.Context(), p, testutil.Always(errA).Run), errA, errB)
 	})
 }
+
+func TestARetrysWaitForItsTurnEndsAtMaxElapsed(t *testing.T) {
+	for name, call := range shapes {
+		for _, backoff := range []time.Duration{sec, time.Hour} {
+			virtual(t, name, func(t *testing.T) {
+				fn := testutil.Always(errA)
+				queue := limiterFunc(func(ctx context.Context) error {
+					if fn.Calls() > 0 {
+						<-ctx.Done()
+					}
+					return ctx.Err()
+				})
+				start := time.Now()
+				err := call(t.Context(), retry.Policy{Limiter: queue, MaxElapsed: 2 * sec, Backoff: retry.Constant(backoff)}, fn.Run)
+				testutil.Matches(t, err, errA, retry.ErrMaxElapsed)
+				testutil.Misses(t, err, context.Canceled)
+				testutil.Equal(t, "time", time.Since(start).Truncate(100*ms), 2*sec)
+			})
+		}
+	}
+}

@@ -18,7 +18,7 @@ import (
 // marked [Progress], or a count below 1, counts as the first failure. Next keeps no
 // clock, so it ignores MaxElapsed, and a zero Attempts is never unlimited. A zero
 // MaxRetryAfter obeys any wait. It calls no hook, logs nothing, and leaves the
-// Budget and the Limiter alone. A nil err or an invalid policy gives false, and so
+// Budget, the Host and the Limiter alone. A nil err or an invalid policy gives false, and so
 // does an unknown outcome, unless it is marked [Idempotent] or the policy is. A queue
 // delivers at least once, so Next does not ask whether a write was applied.
 func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) {
@@ -28,6 +28,7 @@ func (p Policy) Next(failures int, err error) (delay time.Duration, retry bool) 
 	p.MaxElapsed = 0
 	p.MaxRetryAfter = cmp.Or(p.MaxRetryAfter, forever)
 	p.Budget = nil
+	p.Host = nil
 	var c call
 	c.bind(context.Background(), &p)
 	earlier := max(failures, 1) - 1

@@ -68,16 +68,21 @@ type Policy struct {
 	// if the call has a deadline, MaxElapsed or Unlimited attempts.
 	MaxRetryAfter time.Duration
 
-	// Budget limits the retries of all the calls that share it. Nil means none. In
-	// retryhttp and retrygrpc it takes the place of holding retries to a host that is down.
-	// retryriver ignores it, since a retry that it refused would be a lost job.
+	// Host holds retries while the server is down, so that an outage adds no load. Nil
+	// means no holding in a plain call, and the adapter's own memory of hosts in retryhttp
+	// and retrygrpc.
+	Host *Host
+
+	// Budget limits the retries of all the calls that share it. Nil means none. It takes
+	// the place of holding retries to a host that is down. retryriver ignores Budget and
+	// Host, since a retry that they refused would be a lost job.
 	Budget *Budget
 
 	// Limiter, unless nil, paces the attempts. A *rate.Limiter of golang.org/x/time
 	// is one. Every send waits its turn: the first attempt, each retry after its
 	// backoff, each call of a batch, and a hedged copy. Wait gets the caller's
-	// context, and its time is outside AttemptTimeout. Its error ends the call, but
-	// for a hedged copy, which only does not start.
+	// context, and its time is outside AttemptTimeout. A retry's wait ends at MaxElapsed.
+	// Its error ends the call, but for a hedged copy, which only does not start.
 	Limiter interface{ Wait(context.Context) error }
 
 	// Logger gets one record per attempt, with the keys name, attempt, error, delay and
@@ -90,8 +95,9 @@ type Policy struct {
 	//   - Debug: the rest, and a value that Until does not want yet.
 	Logger *slog.Logger
 
-	// OnRetry, unless nil, is called before each wait. Its own time counts
-	// towards the wait.
+	// OnRetry, unless nil, is called before each retry's wait. Its own time counts
+	// towards the wait. For a retry that Host holds, it is called only if that retry is
+	// sent, after the wait and with a Delay of 0.
 	OnRetry func(context.Context, Event)
 
 	// OnDone, unless nil, is called at the end of each call that does not panic,

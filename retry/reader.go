@@ -219,6 +219,7 @@ func (r *reader) succeed(err error) {
 	r.call.last = outcome{verdict: answered}
 	r.err = err
 	if !r.alreadyOpen {
+		r.call.policy.Host.answered()
 		_ = r.call.end()
 	}
 }

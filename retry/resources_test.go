@@ -19,6 +19,7 @@ func TestACallAllocatesOnceHoweverManyAttemptsItMakes(t *testing.T) {
 		"plain":        {},
 		"with If":      {If: retry.Any(retry.As[*codeError](), retry.Is(errA))},
 		"with All":     {If: retry.All(retry.Not(retry.Transient), retry.Not(retry.Code(coder.Code, 1)))},
+		"with Host":    {Host: new(retry.Host)},
 		"with Budget":  {Budget: &retry.Budget{Ratio: 10}},
 		"with OnRetry": {OnRetry: func(context.Context, retry.Event) {}},
 	} {

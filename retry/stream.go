@@ -51,6 +51,7 @@ func Stream[T any, C comparable](ctx context.Context, p Policy, from C,
 			err := feed.run(ctx, fn)
 			if err == nil {
 				c.last = outcome{verdict: answered}
+				p.Host.answered()
 				break
 			}
 			advanced, whyNot := place.afterFailure()

@@ -24,6 +24,7 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 		v, err = fn(notes)
 		if err == nil {
 			p.Budget.credit()
+			p.Host.answered()
 			return v, nil
 		}
 	}
@@ -37,6 +38,7 @@ func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err err
 		err = fn(notes)
 		if err == nil {
 			p.Budget.credit()
+			p.Host.answered()
 			return nil
 		}
 	}

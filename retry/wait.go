@@ -2,6 +2,8 @@ package retry
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"time"
 )
 
@@ -37,22 +39,34 @@ func (c *call) backOff(delay time.Duration) (reason error) {
 }
 
 // awaitTurn waits for the Limiter, if there is one.
-func (c *call) awaitTurn() error {
+func (c *call) awaitTurn(ctx context.Context) error {
 	if c.policy.Limiter == nil {
 		return nil
 	}
-	if err := c.policy.Limiter.Wait(c.life); err != nil {
+	if err := c.policy.Limiter.Wait(ctx); err != nil {
 		return err
 	}
 	return c.deadline.Err(c.ctx)
 }
 
-// awaitRetrysTurn also gives up if the turn comes after MaxElapsed. The last
-// attempt, which began to wait at the limit, goes whenever its turn comes.
+// lastTurnWait lets the attempt that starts at MaxElapsed take a turn which is free.
+const lastTurnWait = 10 * time.Millisecond
+
+// awaitRetrysTurn gives up if the turn has not come by MaxElapsed. The Limiter's context has
+// no deadline for that, at which a Limiter may refuse at once with an error of its own.
 func (c *call) awaitRetrysTurn() (reason error) {
-	isLast := c.timeLeft() <= 0
-	reason = c.awaitTurn()
-	if reason == nil && !isLast && c.timeLeft() < 0 {
+	if c.policy.MaxElapsed == 0 {
+		return c.awaitTurn(c.life)
+	}
+	left := c.timeLeft()
+	ctx, cancel := context.WithCancelCause(c.life)
+	defer cancel(nil)
+	timer := time.AfterFunc(max(left, lastTurnWait), func() { cancel(ErrMaxElapsed) })
+	defer timer.Stop()
+	reason = c.awaitTurn(ctx)
+	wasEnded := errors.Is(reason, context.Canceled) && context.Cause(ctx) == ErrMaxElapsed
+	cameLate := reason == nil && left > 0 && c.timeLeft() < 0
+	if wasEnded || cameLate {
 		return ErrMaxElapsed
 	}
 	return reason

@@ -29,6 +29,10 @@ func coreContests(ctx context.Context) []contest {
 	limited.MaxElapsed = time.Minute // which keeps the first attempt from being made directly
 	matching.If = retry.Any(retry.As[*fs.PathError](), retry.Is(errFlaky))
 	budgeted.Budget = new(retry.Budget)
+	hosted := usual
+	hosted.Host = new(retry.Host)
+	withRetrykit(ctx, 1, hosted)() // so that it has had a failure
+	withoutHost := []entry{{"with no Host", withRetrykit(ctx, 0, usual)}}
 
 	peers := func(failures int) []entry {
 		return []entry{
@@ -49,6 +53,8 @@ func coreContests(ctx context.Context) []contest {
 		{title: "3 failures, then success", ours: withRetrykit(ctx, 3, plain), peers: peers(3), floor: byHand(ctx, 3), bar: 0.35},
 		{title: "3 failures, with Any(As, Is) as If", ours: withRetrykit(ctx, 3, matching), peers: peers(3)},
 		{title: "3 failures, with avast's timer replaced", ours: withRetrykit(ctx, 3, plain), peers: []entry{clockless}},
+		{title: "first try with a Host", ours: withRetrykit(ctx, 0, hosted), peers: withoutHost, bar: 1.15},
+		{title: "first try with a Host, from all cores", ours: withRetrykit(ctx, 0, hosted), peers: withoutHost, bar: 1.15, parallel: true},
 		{title: "first try with a budget", ours: withRetrykit(ctx, 0, budgeted), peers: withBudgets},
 		{title: "first try with a budget, from all cores", ours: withRetrykit(ctx, 0, budgeted), peers: withBudgets, parallel: true},
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -118,5 +119,26 @@ func TestASearchByPOSTIsRetried(t *testing.T) {
 			}
 			return resp.Body.Close()
 		}))
+	}
+}
+
+var inventory = retry.Policy{Host: new(retry.Host)}
+
+var neverHeld = retry.Policy{Host: &retry.Host{Throttled: retry.All()}}
+
+func TestHoldingCanBeTurnedOff(t *testing.T) {
+	for p, holds := range map[*retry.Policy]bool{&inventory: true, &neverHeld: false} {
+		synctest.Test(t, func(t *testing.T) {
+			var calls sync.WaitGroup
+			var attempts atomic.Int64
+			for range 500 {
+				calls.Go(func() {
+					_ = retry.Run(t.Context(), *p, func(context.Context) error { attempts.Add(1); return errDown })
+				})
+				time.Sleep(200 * time.Millisecond)
+			}
+			calls.Wait()
+			testutil.Equal(t, fmt.Sprint("held, at ", attempts.Load(), " attempts"), attempts.Load() < 5000, holds)
+		})
 	}
 }

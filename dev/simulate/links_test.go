@@ -42,6 +42,7 @@ type link func(t *testing.T, s setup, replicas ...endpoint) endpoint
 // A setup is how every client and server of a scenario differs from the defaults.
 type setup struct {
 	policy       retry.Policy
+	retryAfter   string // on each failure, over HTTP
 	noMiddleware bool
 	unheard      bool // a server does not hear that its caller has gone
 }
@@ -62,6 +63,20 @@ func (d *dice) roll(sides int) int {
 
 // callKey finds what a scenario keeps for one call. It crosses the HTTP network.
 type callKey struct{}
+
+// pathKey finds the path that an HTTP call is to ask for, and on its server the one that it has.
+type pathKey struct{}
+
+// plainLoop is a client with no adapter, in a loop that has a Host.
+func plainLoop(_ *testing.T, s setup, replicas ...endpoint) endpoint {
+	s.policy.Host = new(retry.Host)
+	return func(ctx context.Context) error {
+		return retry.Run(ctx, s.policy, func(ctx context.Context) error {
+			time.Sleep(latency)
+			return replicas[0](ctx)
+		})
+	}
+}
 
 // A network is function calls, which only the end of a context crosses.
 type network struct {
@@ -98,9 +113,13 @@ func overHTTP(wrap func(http.RoundTripper, retry.Policy) http.RoundTripper) link
 		n := network{setup: s, dice: newDice()}
 		for _, work := range replicas {
 			var h http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if work(r.Context()) != nil {
-					w.WriteHeader(http.StatusServiceUnavailable)
+				if work(context.WithValue(r.Context(), pathKey{}, r.URL.Path)) == nil {
+					return
 				}
+				if s.retryAfter != "" {
+					w.Header().Set("Retry-After", s.retryAfter)
+				}
+				w.WriteHeader(http.StatusServiceUnavailable)
 			})
 			if !s.noMiddleware {
 				h = retryhttp.Middleware(h)
@@ -108,8 +127,9 @@ func overHTTP(wrap func(http.RoundTripper, retry.Policy) http.RoundTripper) link
 			n.servers = append(n.servers, h)
 		}
 		client := wrap(n, s.policy)
-		get := &http.Request{Method: http.MethodGet, URL: &url.URL{Scheme: "http", Host: "service.invalid"}}
 		return func(ctx context.Context) error {
+			path, _ := ctx.Value(pathKey{}).(string)
+			get := &http.Request{Method: http.MethodGet, URL: &url.URL{Scheme: "http", Host: "service.invalid", Path: path}}
 			resp, err := client.RoundTrip(get.WithContext(ctx))
 			if err != nil {
 				return err

@@ -4,6 +4,7 @@ package simulate
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -202,6 +203,50 @@ var scenarios = []scenario{
 	},
 }
 
+// neighbourScenarios are those in which holding could cost a call that a retry would have saved.
+var neighbourScenarios = []scenario{
+	{name: "12 s of 503 with Retry-After: 5, under 20 calls a second", successes: 99, setup: setup{retryAfter: "5"}, run: func(t *experiment) {
+		t.offer(t.host(during(0, 12*time.Second, isDown)), 20, 12*time.Second)
+	}},
+	{name: "One path always fails, 10 times a second; 10% of another's sends do", successes: 99, run: func(t *experiment) {
+		call, broken := t.hostWithABrokenPath(failsOneIn(10))
+		var polls sync.WaitGroup
+		polls.Go(func() { (&experiment{T: t.T}).offer(broken, 10, 20*time.Minute) })
+		t.offer(call, 1, 20*time.Minute)
+		polls.Wait()
+	}},
+	{name: "Five calls to a broken path, and then one to a path that fails once", successes: 100, run: func(t *experiment) {
+		for range 200 {
+			call, broken := t.hostWithABrokenPath(failsFirstAttempts)
+			for range 5 {
+				_ = broken(t.Context())
+			}
+			t.send(call, 1, 0)
+		}
+	}},
+}
+
+// hostWithABrokenPath returns the calls of two paths of one host. Only the first counts as load.
+func (t *experiment) hostWithABrokenPath(work endpoint) (call, broken endpoint) {
+	call = t.link(t.T, t.setup, func(ctx context.Context) error {
+		if ctx.Value(pathKey{}) == "/broken" {
+			return errDown
+		}
+		return t.bottom(work)(ctx)
+	})
+	return call, func(ctx context.Context) error { return call(context.WithValue(ctx, pathKey{}, "/broken")) }
+}
+
+func TestAPlainLoopWithAHost(t *testing.T) {
+	for _, s := range []scenario{
+		{name: "A plain loop's server is down", load: 1.05, run: func(t *experiment) { t.offerToChain(t.host(isDown)) }},
+		{name: "Half of a plain loop's attempts fail", successes: 98, run: func(t *experiment) { t.offerToChain(t.host(failsOneIn(2))) }},
+	} {
+		heading(s.name)
+		s.check(t, "with a Host", plainLoop)
+	}
+}
+
 // sendDownAWarmChain sends a request that fails and ten that succeed, and counts only
 // the one after them, which finds the bottom down again.
 func sendDownAWarmChain(t *experiment) {
@@ -217,7 +262,7 @@ func sendDownAWarmChain(t *experiment) {
 }
 
 func TestOverload(t *testing.T) {
-	for _, s := range scenarios {
+	for _, s := range slices.Concat(scenarios, neighbourScenarios) {
 		heading(s.name)
 		s.check(t, "retryhttp", transport)
 		s.measure(t, "retryhttp with a Budget", budgetedTransport, false)

@@ -13,7 +13,9 @@ type host struct {
 	hosts overload.Hosts
 }
 
-func (h *host) call() *overload.Call { return new(overload.NewCall(&h.hosts, overload.Key{Host: "a"})) }
+func (h *host) call() *overload.Call {
+	return new(overload.NewCall(&h.hosts, overload.Key{Host: "a"}, ""))
+}
 
 func (h *host) fail(calls int) {
 	for range calls {
@@ -50,6 +52,7 @@ func TestTheRules(t *testing.T) {
 		"what does not count": testWhatDoesNotCount,
 		"a recovery":          testRecovery,
 		"recent failures":     testRecentFailures,
+		"one broken path":     testOneBrokenPath,
 		"probes":              testProbes,
 		"the signal":          testSignal,
 	} {
@@ -137,9 +140,34 @@ func testSignal(h *host) {
 	h.retryAfterSignal("after 5 wasted retries and 99 answers", false)
 	h.answer(1)
 	c := h.retryAfterSignal("after 100 answers", true)
+	c.Retrying()
 	h.retryAfterSignal("when those are spent", false)
 	c.Answered()
 	h.retryAfterSignal("once one has succeeded", true)
 	h.fail(5)
 	h.retryAfterSignal("at a score of 5", false)
+}
+
+func testOneBrokenPath(h *host) {
+	sendsOnAnotherPath := func() (sends int) {
+		c := overload.NewCall(&h.hosts, overload.Key{Host: "a"}, "/other")
+		for sends = 1; sends < 10; sends++ {
+			if c.Failed(false); c.HostIsDown() {
+				break
+			}
+		}
+		return sends
+	}
+	h.fail(5)
+	for i, want := range []int{4, 1} { // the second shows that the whole host is down
+		if got := sendsOnAnotherPath(); got != want {
+			h.Errorf("call %d made %d sends, want %d", i, got, want)
+		}
+		h.expectDown("for the broken path", true)
+	}
+	h.answer(1)
+	h.fail(5)
+	if got := sendsOnAnotherPath(); got != 4 {
+		h.Errorf("%d sends after an answer", got)
+	}
 }

@@ -29,6 +29,7 @@ type Table[V any] struct {
 
 type table[V any] struct {
 	ticks   atomic.Uint64
+	watched atomic.Int64 // how many entries are
 	mu      sync.Mutex
 	entries map[Key]*entry[V]
 	evicted uint
@@ -37,6 +38,7 @@ type table[V any] struct {
 type entry[V any] struct {
 	value    V
 	troubled Tick // the latest Add
+	watched  bool // UpdateWatched is to find it
 }
 
 // A Tick orders the events of one table, without reading a clock.
@@ -47,8 +49,19 @@ func (t *Table[V]) load() *table[V] {
 	return shared
 }
 
-// IsEmpty reports whether no host has ever been in trouble.
-func (t *Table[V]) IsEmpty() bool { return t.shared.Load() == nil }
+// IsCalm reports whether no entry is watched. It takes no lock, so that calls which succeed do not contend.
+func (t *Table[V]) IsCalm() bool {
+	shared := t.load()
+	return shared == nil || shared.watched.Load() == 0
+}
+
+// Advance returns a tick that is after all that has happened.
+func (t *Table[V]) Advance() Tick {
+	if shared := t.load(); shared != nil {
+		return Tick(shared.ticks.Add(1))
+	}
+	return 0
+}
 
 // Now returns a tick that is at or after all that has happened, and before all that will.
 func (t *Table[V]) Now() Tick {
@@ -72,9 +85,32 @@ func (t *Table[V]) Update(key Key, change func(v *V, now Tick)) {
 	}
 }
 
+// UpdateWatched is Update for an entry that is watched, as it is from an Add until change returns false.
+func (t *Table[V]) UpdateWatched(key Key, change func(v *V, now Tick) (watchOn bool)) {
+	if t.IsCalm() {
+		return
+	}
+	shared := t.load()
+	key = key.canonical()
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	if e := shared.entries[key]; e != nil && e.watched {
+		shared.watch(e, change(&e.value, Tick(shared.ticks.Add(1))))
+	}
+}
+
+func (t *table[V]) watch(e *entry[V], watched bool) {
+	if watched && !e.watched {
+		t.watched.Add(1)
+	} else if !watched && e.watched {
+		t.watched.Add(-1)
+	}
+	e.watched = watched
+}
+
 // Add is Update that first gives the host an entry, if it has none.
 func (t *Table[V]) Add(key Key, change func(v *V, now Tick)) {
-	if t.IsEmpty() {
+	if t.load() == nil {
 		t.shared.CompareAndSwap(nil, &table[V]{entries: map[Key]*entry[V]{}})
 	}
 	shared := t.load()
@@ -90,6 +126,7 @@ func (t *Table[V]) Add(key Key, change func(v *V, now Tick)) {
 		shared.entries[Key{strings.Clone(key.Scheme), strings.Clone(key.Host)}] = e // they may be parts of a long URL
 	}
 	e.troubled = Tick(shared.ticks.Add(1))
+	shared.watch(e, true)
 	change(&e.value, e.troubled)
 }
 
@@ -107,6 +144,7 @@ func (t *table[V]) evict() {
 			break
 		}
 	}
+	t.watch(t.entries[oldest], false)
 	delete(t.entries, oldest)
 
 	// A map whose keys keep changing grows, even though their number does not.

@@ -9,13 +9,30 @@ import (
 	"github.com/retrykit/retrykit/internal/testutil"
 )
 
-func TestAMillionFailingHostsTakeBoundedMemory(t *testing.T) {
+func TestAMillionFailingHostsOrPathsTakeBoundedMemory(t *testing.T) {
 	var hosts overload.Hosts
 	before := testutil.LiveHeap()
 	for i := range testutil.Many(1_000_000) {
-		call := overload.NewCall(&hosts, overload.Key{Host: strconv.Itoa(i)})
-		call.Failed(false)
+		name := strconv.Itoa(i)
+		for _, call := range []overload.Call{
+			overload.NewCall(&hosts, overload.Key{Host: name}, ""), overload.NewCall(&hosts, overload.Key{}, name),
+		} {
+			call.Failed(false)
+		}
 	}
 	testutil.AtMost(t, "bytes", testutil.LiveHeap()-before, 400<<10)
 	runtime.KeepAlive(&hosts)
+}
+
+func TestAHostThatHasRecoveredNeedsNoLock(t *testing.T) {
+	var hosts overload.Hosts
+	for _, calm := range []bool{false, true} {
+		call := overload.NewCall(&hosts, overload.Key{}, "")
+		if calm {
+			call.Answered()
+		} else {
+			call.Failed(false)
+		}
+		testutil.Equal(t, "calm", hosts.IsCalm(), calm)
+	}
 }

@@ -53,8 +53,9 @@ var defaults = adapter.Defaults{
 // the signal of [UnaryServerInterceptor] it gives up with [retry.ErrAlreadyRetried],
 // unless its attempts are unlimited or the target is answering its other calls.
 //
-// Unless p has a Budget, the interceptor remembers which targets are down, and holds
-// retries to them as retryhttp does. A ResourceExhausted is never held. The log has
+// Unless p has a Host or a Budget, the interceptor remembers which targets are down, and
+// holds retries to them as [retry.Host] does. A ResourceExhausted is never held, and while
+// all of a target's recent failures are of one method, only that method is. The log has
 // the keys method and host too.
 //
 // status.FromError of the result gives the last attempt's code, message and
@@ -76,7 +77,7 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		if cc != nil {
 			target = cc.Target()
 		}
-		c.host = overload.NewCall(hosts, overload.Key{Host: target})
+		c.host = overload.NewCall(hosts, overload.Key{Host: target}, method)
 		if step.Logs(c.policy.Logger) {
 			c.policy.Logger = c.policy.Logger.With("method", method, "host", endpointOf(target))
 		}

@@ -47,10 +47,8 @@ func (c *call) judge(ctx context.Context, a *attempt) error {
 		c.maybeApplied.Store(true)
 	}
 	f.AlreadyRetried = readSignal(ctx, a.err, a.trailer)
-	if c.policy.Budget == nil { // which would take the place of holding retries
-		f.Host = &c.host
-		f.Throttled = status.Code(a.err) == codes.ResourceExhausted
-	}
+	f.Host = &c.host
+	f.Throttled = status.Code(a.err) == codes.ResourceExhausted
 	return f
 }
 

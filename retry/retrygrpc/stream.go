@@ -4,8 +4,10 @@ import (
 	"context"
 	"io"
 	"iter"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -19,8 +21,12 @@ import (
 // It is [retry.Stream] with the defaults, pushback and statuses of
 // [UnaryClientInterceptor], except that
 // Name has no default. Opening it again is taken to do no harm. It does not pass
-// through the interceptor, so its retries are never held: its backoff alone paces
-// them. The sequence ends when the server ends the RPC with OK.
+// through the interceptor, so its retries are held only if p has a Host. The
+// sequence ends when the server ends the RPC with OK.
+//
+// A stream that the server accepted, and that stayed open for a minute, counts as
+// [retry.Progress], so a quiet watch outlives its cuts. One that ends in a status or a
+// timeout before any header has come was not accepted.
 func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 	open func(ctx context.Context, from C) (grpc.ServerStreamingClient[T], error),
 	advance func(at C, m *T) (next C, deliver bool),
@@ -32,8 +38,11 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 		attempt := func(ctx context.Context, at C, feed *retry.Feed[*T, C]) error {
 			var trailer metadata.MD
 			stream, err := open(ctx, at)
+			lasted := false
 			if err == nil {
+				opened := time.Now()
 				trailer, err = relay(ctx, stream, at, advance, feed)
+				lasted = err != nil && time.Since(opened) >= longStream && wasAccepted(ctx, stream, trailer)
 			}
 			last = err
 			if err == nil {
@@ -41,6 +50,10 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 			}
 			failure := failureOf(err, trailer)
 			failure.AlreadyRetried = readSignal(ctx, err, trailer)
+			failure.Throttled = status.Code(err) == codes.ResourceExhausted
+			if lasted {
+				failure.Err = retry.Progress(failure.Err)
+			}
 			return failure
 		}
 		for m, err := range retry.Stream(ctx, p, from, attempt) {
@@ -49,6 +62,15 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 			}
 		}
 	}
+}
+
+const longStream = time.Minute
+
+// wasAccepted is for a stream that has failed. A server need send no header before its first
+// message, so a stream that was cut without one counts too.
+func wasAccepted(ctx context.Context, stream grpc.ClientStream, trailer metadata.MD) bool {
+	header, _ := stream.Header() // nil if none has come
+	return header != nil || (len(trailer) == 0 && ctx.Err() == nil)
 }
 
 // relay feeds stream's messages on until it ends. With an error of the stream's

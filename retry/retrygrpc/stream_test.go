@@ -3,9 +3,12 @@ package retrygrpc_test
 import (
 	"context"
 	"iter"
+	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
@@ -113,4 +117,68 @@ func TestAConsumersStopEndsTheRPC(t *testing.T) {
 		break
 	}
 	<-ended
+}
+
+type quietWatch struct {
+	grpc_health_v1.UnimplementedHealthServer
+	watch handler
+}
+
+func (q quietWatch) Watch(_ *grpc_health_v1.HealthCheckRequest, stream grpc.ServerStreamingServer[message]) error {
+	return q.watch(stream.Context())
+}
+
+func TestAQuietWatchOutlivesItsCuts(t *testing.T) {
+	for name, tc := range map[string]struct {
+		lasts       time.Duration
+		header, cut bool
+		timeout     time.Duration
+		opens       int
+	}{
+		"ended after its header":        {lasts: time.Hour, header: true, opens: 10},
+		"cut before any header":         {lasts: time.Hour, cut: true, opens: 10},
+		"ended within a minute":         {lasts: 59 * time.Second, header: true, opens: 4},
+		"turned away after a minute":    {lasts: time.Hour, opens: 4},
+		"never answered, and timed out": {lasts: time.Hour, timeout: 2 * time.Minute, opens: 4},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			listener := bufconn.Listen(1 << 16)
+			conns := make(chan net.Conn, 20)
+			var opens atomic.Int64
+			rpc := grpc.NewServer()
+			grpc_health_v1.RegisterHealthServer(rpc, quietWatch{watch: func(ctx context.Context) error {
+				if opens.Add(1) == 10 {
+					return nil
+				}
+				if tc.header {
+					_ = grpc.SendHeader(ctx, nil)
+				}
+				select {
+				case <-time.After(tc.lasts):
+				case <-ctx.Done():
+				}
+				if tc.cut {
+					_ = (<-conns).Close()
+				}
+				return errDown
+			}})
+			go func() { _ = rpc.Serve(listener) }()
+			defer rpc.Stop()
+			conn, err := grpc.NewClient("passthrough:///watch", grpc.WithTransportCredentials(insecure.NewCredentials()),
+				grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+					conn, err := listener.DialContext(ctx)
+					conns <- conn
+					return conn, err
+				}))
+			testutil.OK(t, err)
+			defer conn.Close()
+
+			_, err = numbers(retrygrpc.Stream(t.Context(), retry.Policy{AttemptTimeout: tc.timeout}, 0, func(ctx context.Context, _ int) (grpc.ServerStreamingClient[message], error) {
+				return grpc_health_v1.NewHealthClient(conn).Watch(ctx, new(grpc_health_v1.HealthCheckRequest))
+			}, byNumber))
+
+			testutil.Equal(t, "opens of a watch that is "+name, int(opens.Load()), tc.opens)
+			testutil.Judges(t, "GaveUp", retry.GaveUp, err, tc.opens < 10)
+		})
+	}
 }

@@ -5,7 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptrace"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"sync"
@@ -185,6 +185,7 @@ func TestTimeoutsOnAHealthyHTTP2ConnectionCauseFewDials(t *testing.T) {
 			_, err := fetch(s.transport, s.get(t))
 			testutil.Matches(t, err, retry.ErrMaxAttempts)
 		})
+		time.Sleep(5 * time.Millisecond)
 	}
 	calls.Wait()
 	t.Logf("%d connections", s.conns.Load())
@@ -193,64 +194,69 @@ func TestTimeoutsOnAHealthyHTTP2ConnectionCauseFewDials(t *testing.T) {
 	}
 }
 
-// A steppedBase's first send times out. Each other one does to its trace what the test tells it.
-type steppedBase struct {
-	sends atomic.Int64
-	steps chan func(*httptrace.ClientTrace) // nil ends a send
+func TestAConnectionIsRetiredAtMostOnceIn30Seconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		var retired []time.Duration
+		transport := &retryhttp.Transport{Policy: retry.Policy{Attempts: 1}, Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if req.Close {
+				retired = append(retired, time.Since(start))
+			}
+			return nil, os.ErrDeadlineExceeded
+		})}
+		for range 70 {
+			_, _ = fetch(transport, request(t, http.MethodGet, fakeURL, nil))
+			time.Sleep(time.Second)
+		}
+		testutil.Equal(t, "retired", retired, []time.Duration{time.Second, 31 * time.Second, 61 * time.Second})
+	})
 }
 
-func (b *steppedBase) RoundTrip(req *http.Request) (*http.Response, error) {
-	if b.sends.Add(1) == 1 {
-		return nil, os.ErrDeadlineExceeded
-	}
-	for step := <-b.steps; step != nil; step = <-b.steps {
-		step(httptrace.ContextClientTrace(req.Context()))
-	}
-	return nil, io.ErrUnexpectedEOF
-}
-
-func TestWhenTheSendsBehindOneThatRetiresAConnectionGo(t *testing.T) {
-	s := protocol(2).serve(t, ok)
-	var http2 httptrace.GotConnInfo
-	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { http2 = got }})
-	s.expect(t, s.get(t).WithContext(ctx), isOK, 1)
-
-	type step = func(*httptrace.ClientTrace)
-	getsHTTP2 := func(trace *httptrace.ClientTrace) { trace.GotConn(http2) }
-	getsHTTP1 := func(trace *httptrace.ClientTrace) { trace.GotConn(httptrace.GotConnInfo{}) }
-	writes := func(trace *httptrace.ClientTrace) { trace.WroteHeaders() }
-	var ends step
-	const behind = 8
-	for name, tc := range map[string]struct {
-		scheme string
-		steps  []step // of the send that retires and, once that has ended, of the one that dials
-		wait   time.Duration
-		gone   int64
-	}{
-		"none, until it has":                {"https", []step{getsHTTP2}, 49 * time.Millisecond, 0},
-		"then one, for as long as it dials": {"https", []step{getsHTTP2, writes, ends}, time.Hour, 1},
-		"all, when that has a connection":   {"https", []step{getsHTTP2, writes, ends, getsHTTP2}, 0, behind},
-		"all, when that has failed":         {"https", []step{getsHTTP2, writes, ends, ends}, 0, behind},
-		"all, if it fails":                  {"https", []step{ends}, 0, behind},
-		"all, if it is slow":                {"https", nil, 50 * time.Millisecond, behind},
-		"all, over HTTP/1":                  {"https", []step{getsHTTP1}, 0, behind},
-		"all, without TLS":                  {"http", nil, 0, behind},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			base := &steppedBase{steps: make(chan step)}
-			defer close(base.steps)
-			transport := &retryhttp.Transport{Base: base, Policy: retry.Policy{Attempts: 1}}
-			for range 2 + behind {
-				go func() { _, _ = fetch(transport, request(t, http.MethodGet, tc.scheme+"://host.invalid", nil)) }()
-				synctest.Wait()
+func TestBaseMayUseTheSameClientAfterATimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport := new(retryhttp.Transport)
+		first := once()
+		transport.Base = roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if first() {
+				return nil, os.ErrDeadlineExceeded
 			}
-			for _, step := range tc.steps {
-				base.steps <- step
-				synctest.Wait()
+			if req.URL.Path == "/token" {
+				return textResponse(200, "ok"), nil
 			}
-			time.Sleep(tc.wait)
-			synctest.Wait()
-			testutil.Equal(t, name, base.sends.Load()-2, tc.gone)
+			return transport.RoundTrip(request(t, http.MethodGet, "https://host.invalid/token", nil))
 		})
-	}
+		transport.Policy.Backoff = retry.Constant(0)
+		start := time.Now()
+		got, err := fetch(transport, request(t, http.MethodGet, "https://host.invalid/", nil))
+		testutil.OK(t, err)
+		testutil.Equal(t, "answer", got, isOK)
+		testutil.Equal(t, "time", time.Since(start), 0)
+	})
+}
+
+func TestACallLeavesASilentConnectionWithoutTLSToo(t *testing.T) {
+	var h2c http.Protocols
+	h2c.SetUnencryptedHTTP2(true)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) }))
+	server.Config.Protocols = &h2c
+	server.Start()
+	defer server.Close()
+	defer server.CloseClientConnections()
+	var muted atomic.Bool
+	first := once()
+	base := &http.Transport{Protocols: &h2c, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		if first() {
+			return mutedConn{conn, &muted}, err
+		}
+		return conn, err
+	}}
+	got, err := fetch(base, request(t, http.MethodGet, server.URL, nil))
+	testutil.OK(t, err)
+	muted.Store(true)
+
+	again, err := fetch(&retryhttp.Transport{Base: base, Policy: retry.Policy{AttemptTimeout: timeout, Attempts: 50}}, request(t, http.MethodGet, server.URL, nil))
+
+	testutil.OK(t, err)
+	testutil.Equal(t, "protocols", []string{got.Body, again.Body}, []string{"HTTP/2.0", "HTTP/2.0"})
 }

@@ -26,12 +26,16 @@
 //
 // # A host that is down
 //
-// Unless the policy has a Budget, a Transport remembers which hosts are failing, at
-// most 1,024 of them. A first attempt always goes. A retry to a host that is down
-// sits out its backoff and looks again, and is used up unsent if the host is still
-// down. A call that runs out so gives up with [retry.ErrBudgetSpent], and returns its
-// last response. So does one whose response is too large or too slow to set aside,
-// at once. A 429 is never held.
+// A Transport holds retries to a host that is down, by the rules of [retry.Host]. It
+// remembers at most 1,024 failing hosts by itself. A policy's Host or Budget takes the
+// place of that memory. A 429 is never held, and while all of a host's recent failures are
+// on one path, only that path is.
+//
+// A call that runs out while it is held returns its last response. If that response is
+// too large or too slow to keep during the wait, the call returns it at once.
+//
+// After a timeout, the Transport stops using an HTTP/2 connection, which may have gone
+// silent. Requests that are already on it finish. It does so at most once in 30 s for each host.
 //
 // # Reading the body
 //

@@ -42,7 +42,7 @@ func (t *Transport) newExchange(req *http.Request) *exchange {
 		Transport: t, req: req, key: hostOf(req),
 		idempotent: t.isIdempotent(req), keyed: sendsKey(req.Header),
 	}
-	x.host = overload.NewCall(&t.hosts, x.key)
+	x.host = overload.NewCall(&t.hosts, x.key, pathOf(req))
 	x.hedged = t.Hedge != nil && x.onlyReads() && !x.host.HostIsDown()
 	return x
 }
@@ -100,7 +100,7 @@ func (x *exchange) attempt(ctx context.Context, n int) (owned, error) {
 	if resp != nil {
 		x.addCleanup(ctx, resp, failure)
 	}
-	return resp, x.fromHost(&x.host, s.resp, failure)
+	return resp, fromHost(&x.host, s.resp, failure)
 }
 
 // request returns the request for run n.
@@ -133,13 +133,10 @@ func (x *exchange) addCleanup(attempt context.Context, resp *http.Response, f *s
 	}
 }
 
-// fromHost returns f, with its retry held while the host is down. A Budget takes the
-// place of that. resp may be nil.
-func (x *exchange) fromHost(call *overload.Call, resp *http.Response, f *step.Failure) error {
-	if x.Policy.Budget == nil {
-		f.Host = call
-		f.Throttled = resp != nil && resp.StatusCode == http.StatusTooManyRequests
-	}
+// fromHost returns f, with what the loop needs to hold its retry while the host is down. resp may be nil.
+func fromHost(call *overload.Call, resp *http.Response, f *step.Failure) error {
+	f.Host = call
+	f.Throttled = resp != nil && resp.StatusCode == http.StatusTooManyRequests
 	return f
 }
 

@@ -37,8 +37,9 @@ func inOutage(t *testing.T, p retry.Policy, test func(*testing.T, *outage)) {
 		ctx, stop := context.WithCancel(t.Context())
 		var others sync.WaitGroup
 		others.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-				others.Go(func() { _, _ = fetch(o.transport, request(t, http.MethodPost, downURL+"/other", nil)) })
+			for i := 0; ctx.Err() == nil; i++ {
+				others.Go(func() { _, _ = fetch(o.transport, request(t, http.MethodPost, fmt.Sprint(downURL, "/other/", i), nil)) })
+				time.Sleep(20 * time.Millisecond)
 			}
 		})
 		time.Sleep(10 * time.Second)
@@ -50,7 +51,7 @@ func inOutage(t *testing.T, p retry.Policy, test func(*testing.T, *outage)) {
 
 func (o *outage) answer(req *http.Request) (*http.Response, error) {
 	o.sent.add(req.URL.Path)
-	if req.URL.Path == "/other" {
+	if strings.HasPrefix(req.URL.Path, "/other/") {
 		return textResponse(503, "down"), nil
 	}
 	if handle := o.handlers[req.URL.Path]; handle != nil {
@@ -161,18 +162,18 @@ func TestAHostThatIsDownGetsNoHedgedCopy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent counter
 		transport := &retryhttp.Transport{Hedge: &retry.Hedge{After: time.Millisecond}, Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
-			sent.add(req.URL.Path)
+			sent.add(req.URL.RawQuery)
 			time.Sleep(10 * time.Millisecond)
 			return textResponse(503, "down"), nil
 		})}
 		var calls sync.WaitGroup
 		for i := range 200 {
 			calls.Go(func() {
-				_, _ = fetch(transport, request(t, http.MethodGet, fmt.Sprint(downURL, "/", i/100), nil))
+				_, _ = fetch(transport, request(t, http.MethodGet, fmt.Sprint(downURL, "/?", i/100), nil))
 			})
 			time.Sleep(20 * time.Millisecond)
 			if i == 199 {
-				testutil.Equal(t, "sends of the last 100 calls", sent.of("/1"), 100)
+				testutil.Equal(t, "sends of the last 100 calls", sent.of("1"), 100)
 			}
 		}
 		calls.Wait()
@@ -338,7 +339,9 @@ func TestWhatSaysNothingOfAHost(t *testing.T) {
 						time.Sleep(time.Second)
 					}
 				}
-				call(http.MethodGet, "/before", failuresBefore)
+				for i := range failuresBefore {
+					call(http.MethodGet, fmt.Sprint("/before/", i), 1)
+				}
 				call(tc.method, "/case", 10)
 				call(http.MethodGet, "/last", 1)
 				testutil.Equal(t, fmt.Sprintf("sends after %d failures and %s", failuresBefore, name), sent.of("/last"), wantSends)
@@ -359,4 +362,47 @@ func TestTheSignalOfOneBadReplicaDoesNotEndACall(t *testing.T) {
 	s.expect(t, s.get(t), answer{Status: 503}, 1)
 	s.expect(t, s.get(t), answer{Status: 404}, 2)
 	s.expect(t, s.get(t), isOK, 4)
+}
+
+func TestOneBrokenPathDoesNotHoldItsNeighbours(t *testing.T) {
+	for _, shared := range []*retry.Host{nil, {}} {
+		synctest.Test(t, func(t *testing.T) {
+			o := &outage{handlers: map[string]func(*http.Request) *http.Response{}}
+			o.status.Store(503)
+			o.transport = &retryhttp.Transport{Base: roundTripFunc(o.answer), Policy: retry.Policy{Host: shared}}
+			first := once()
+			o.handlers["/good"] = func(*http.Request) *http.Response {
+				return textResponse(map[bool]int{true: 503, false: 200}[first()], "")
+			}
+			o.transport.Policy.Backoff = retry.Constant(0)
+			for range 20 {
+				_, _ = fetch(o.transport, o.get(t, "/broken"))
+				time.Sleep(time.Second)
+			}
+			testutil.Equal(t, "sends on the broken path", o.sent.of("/broken"), 4*4+16)
+			got, _ := fetch(o.transport, o.get(t, "/good"))
+			testutil.Equal(t, "status", got.Status, 200)
+		})
+	}
+}
+
+func TestAPolicysHostTakesThePlaceOfTheTransportsMemory(t *testing.T) {
+	for want, host := range map[int]*retry.Host{1: {}, 4: {Throttled: retry.All()}} {
+		inOutage(t, retry.Policy{Host: host}, func(t *testing.T, o *outage) {
+			testutil.Equal(t, "down", host.Down(), want == 1)
+			_, _ = fetch(o.transport, request(t, http.MethodGet, "http://alias.invalid/", nil))
+			testutil.Equal(t, "sends", o.sent.of("/"), want)
+		})
+	}
+}
+
+func TestEachWaitOfAHeldCallIsWhatTheServerAskedFor(t *testing.T) {
+	inOutage(t, retry.Policy{}, func(t *testing.T, o *outage) {
+		o.handlers["/"] = func(*http.Request) *http.Response {
+			return &http.Response{StatusCode: 503, Header: http.Header{"Retry-After": {"5"}}}
+		}
+		start := time.Now()
+		_, _ = fetch(o.transport, o.get(t, "/"))
+		testutil.AtLeast(t, "time", time.Since(start), 15*time.Second)
+	})
 }

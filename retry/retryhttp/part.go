@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-
-	"github.com/retrykit/retrykit/internal/errtree"
 )
 
 // A part is the body of one response of a download.
@@ -44,10 +42,9 @@ func (p *part) read(buf []byte) (n int, err error) {
 			buf = buf[:min(int64(len(buf)), end-p.at)]
 		}
 	}
-	since := p.silences.Now()
 	n, err = p.body.Read(buf)
-	if err != nil && err != io.EOF && errtree.IsTimeout(cmp.Or(p.ctx.Err(), err)) {
-		p.noteTimeout(since)
+	if err != nil && err != io.EOF {
+		p.noteTimeout(cmp.Or(p.ctx.Err(), err))
 	}
 	p.at += int64(n)
 	switch {

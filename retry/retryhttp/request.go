@@ -28,6 +28,13 @@ func hostOf(req *http.Request) overload.Key {
 	return overload.Key{Scheme: req.URL.Scheme, Host: req.URL.Host}
 }
 
+func pathOf(req *http.Request) string {
+	if req.URL == nil {
+		return ""
+	}
+	return req.URL.Path
+}
+
 func isUpgrade(req *http.Request) bool { return get(req.Header, "Upgrade") != "" }
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }

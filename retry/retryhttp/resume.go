@@ -45,7 +45,7 @@ func makeResumable(resp *http.Response, x *exchange) {
 		return
 	}
 	d := &download{exchange: x, version: version, want: want, ranged: want.end != want.total}
-	d.host = overload.NewCall(&x.hosts, x.key)
+	d.host = overload.NewCall(&x.hosts, x.key, pathOf(x.req))
 	d.first = &part{download: d, body: resp.Body, at: want.start, end: want.end, isFirst: true}
 	d.first.unconfirmed = mayEndEarly(resp)
 
@@ -119,13 +119,11 @@ func (d *download) awaitTurn(ctx context.Context) error {
 }
 
 func (d *download) fetchPart(ctx context.Context, from int64) (*part, error) {
-	req, watch := d.watchSilence(ctx, d.request(ctx, from))
-	resp, err := d.roundTrip(req)
+	resp, err := d.roundTrip(d.retireIfSilent(d.request(ctx, from)))
 	if err != nil {
-		watch.end(false, cmp.Or(ctx.Err(), err))
-		return nil, d.fromHost(&d.host, nil, &step.Failure{Err: err})
+		d.noteTimeout(cmp.Or(ctx.Err(), err))
+		return nil, fromHost(&d.host, nil, &step.Failure{Err: err})
 	}
-	watch.end(true, nil)
 	var got span
 	if d.noRange {
 		err = dropFalseRange(resp)
@@ -184,7 +182,7 @@ func (d *download) check(resp *http.Response, from int64) (span, error) {
 	}
 	failure := &step.Failure{Err: newStatusError(resp)}
 	d.classifyStatus(resp, failure)
-	return span{}, d.fromHost(&d.host, resp, failure)
+	return span{}, fromHost(&d.host, resp, failure)
 }
 
 func (d *download) checkBytes(resp *http.Response, from int64) (span, error) {

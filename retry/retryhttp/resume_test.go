@@ -300,7 +300,15 @@ func TestAServerThatIgnoresRangeAndGoesSilent(t *testing.T) {
 	content := string(randomBytes(1, 1<<20))
 	overBoth(t, func(t *testing.T, p protocol) {
 		s := p.serve(t, reply(200, content, "ETag", `"a"`))
-		proxy, req := s.resuming(t, testutil.RandomPlan(2, 6, 10<<10, 900<<10, testutil.Cut, testutil.Stall))
+		faults := testutil.RandomPlan(2, 6, 10<<10, 900<<10, testutil.Cut, testutil.Stall)
+		firstStall := once()
+		proxy, req := s.resuming(t, func(n int) (testutil.Fault, int64) {
+			fault, after := faults(n)
+			if fault == testutil.Stall && p == 2 && !firstStall() { // a second silent connection would be kept for 30 s
+				fault = testutil.Cut
+			}
+			return fault, after
+		})
 		s.impatient()
 		s.transport.Policy.Attempts = 100 // too few for net/http to give up on a silent HTTP/2 connection by itself
 

@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
-	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/step"
 )
 
@@ -22,23 +21,11 @@ func (x *exchange) send(attempt context.Context, req *http.Request) (s sent) {
 	if !x.idempotent || x.keyed || isWrite(req) {
 		s.trace = new(connTrace)
 	}
-	if !x.silences.IsEmpty() {
-		s.resp, s.err = x.withinWatched(attempt, req, s.trace)
-		return s
-	}
-	s.resp, s.err = x.within(attempt, req, s.trace)
-	if s.err != nil && errtree.IsTimeout(s.err) {
-		x.noteTimeout(0)
+	s.resp, s.err = x.within(attempt, x.retireIfSilent(req), s.trace)
+	if s.err != nil {
+		x.noteTimeout(s.err)
 	}
 	return s
-}
-
-// withinWatched is within for a Transport that has had a timeout.
-func (x *exchange) withinWatched(attempt context.Context, req *http.Request, trace *connTrace,
-) (resp *http.Response, err error) {
-	req, watch := x.watchSilence(attempt, req)
-	defer func() { watch.end(resp != nil, err) }()
-	return x.within(attempt, req, trace)
 }
 
 // within is fetch for as long as the attempt lasts. An attempt's context ends with

@@ -31,7 +31,8 @@ type connTrace struct {
 
 func (c *connTrace) watch(req *http.Request) *http.Request {
 	c.url = req.URL
-	return traced(req, &httptrace.ClientTrace{GetConn: c.getConn, GotConn: c.gotConn, GotFirstResponseByte: c.gotResponse})
+	trace := &httptrace.ClientTrace{GetConn: c.getConn, GotConn: c.gotConn, GotFirstResponseByte: c.gotResponse}
+	return req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
 }
 
 func (c *connTrace) getConn(hostPort string) {

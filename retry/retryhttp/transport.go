@@ -72,7 +72,7 @@ type Transport struct {
 	Buffer int64
 
 	hosts    overload.Hosts
-	silences overload.Table[silence]
+	silences silences
 }
 
 // RoundTrip sends req until it succeeds or the policy says to stop.

@@ -78,6 +78,7 @@ func Worker[A river.JobArgs](p retry.Policy,
 	}
 	defaults.Fill(&p)
 	p.Budget = nil
+	p.Host = nil
 	return &worker[A]{policy: p, fn: fn}
 }
 

@@ -75,7 +75,7 @@ func repeat[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X],
 		}
 		return a.value, true, &step.Failure{
 			Err:            eof.apply(a.err, a.ownEOF && ctxend.Err(attemptCtx) == nil),
-			OwnTransaction: true, Settled: a.settled, HarmlessTwice: a.harmlessTwice,
+			OwnTransaction: true, Throttled: p.Host != nil && Conflict(a.err), Settled: a.settled, HarmlessTwice: a.harmlessTwice,
 		}
 	})
 }

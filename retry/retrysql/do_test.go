@@ -316,3 +316,15 @@ func TestNothingCommitsOnceTheCallersContextHasEndedThoughTheAttemptsHasNotHeard
 		testutil.Equal(t, "commits", commit.Calls(), 0)
 	})
 }
+
+func TestConflictsDoNotMakeAHostDown(t *testing.T) {
+	for failure, down := range map[error]bool{stateError("40001"): false, stateError("57P03"): true} {
+		synctest.Test(t, func(t *testing.T) {
+			p := retry.Policy{Host: new(retry.Host), Attempts: 1}
+			for range 10 {
+				_, _ = retrysql.DoValue(t.Context(), p, committing(testutil.Fails()), inTx(testutil.Always(failure)))
+			}
+			testutil.Equal(t, "down after "+failure.Error(), p.Host.Down(), down)
+		})
+	}
+}
