@@ -16,30 +16,35 @@ func Do[T any](ctx context.Context, p Policy,
 	fn func(ctx context.Context, attempt int) (v T, retryable bool, err error),
 ) (v T, err error) {
 	var notes *step.Notes
-	var stopsAt mark.Flags
-	var first context.Context
 	if adapter, ok := ctx.(*step.AdapterCall); ok {
 		ctx = adapter.Context
-		first = ctx
+		notes = adapter.Notes
 	} else {
 		notes = p.newNotes(ctx)
-		stopsAt = doStopsAt
+	}
+	first := ctx
+	var stopsAt mark.Flags
+	if notes != nil {
 		first = notes
+		stopsAt = doStopsAt
 	}
-	vote := func(ctx context.Context, attempt int) (T, error) {
-		v, retryable, err := fn(ctx, attempt)
-		if !retryable {
-			err = Permanent(err)
-		}
-		return v, err
-	}
+	var retryable bool
 	if p.startsDirectly() && ctx.Err() == nil {
-		v, err = vote(first, 1)
+		v, retryable, err = fn(first, 1)
 		if err == nil {
-			p.Budget.credit()
-			p.Host.answered()
+			p.succeededAtOnce()
 			return v, nil
 		}
 	}
-	return repeat(ctx, &p, notes, stopsAt, v, err, vote)
+	return repeat(ctx, &p, notes, stopsAt, v, voted(retryable, err), func(ctx context.Context, attempt int) (T, error) {
+		v, retryable, err := fn(ctx, attempt)
+		return v, voted(retryable, err)
+	})
+}
+
+func voted(retryable bool, err error) error {
+	if retryable {
+		return err
+	}
+	return Permanent(err)
 }

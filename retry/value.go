@@ -23,8 +23,7 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 	if p.startsDirectly() && ctx.Err() == nil {
 		v, err = fn(notes)
 		if err == nil {
-			p.Budget.credit()
-			p.Host.answered()
+			p.succeededAtOnce()
 			return v, nil
 		}
 	}
@@ -37,8 +36,7 @@ func Run(ctx context.Context, p Policy, fn func(context.Context) error) (err err
 	if p.startsDirectly() && ctx.Err() == nil {
 		err = fn(notes)
 		if err == nil {
-			p.Budget.credit()
-			p.Host.answered()
+			p.succeededAtOnce()
 			return nil
 		}
 	}
@@ -79,6 +77,15 @@ func repeat[T any](ctx context.Context, p *Policy, notes *step.Notes, stopsAt ma
 		c.classify(&c.last, err, nil)
 	}
 	return v, c.end()
+}
+
+// succeededAtOnce is all that the loop would do for a first attempt's success.
+func (p *Policy) succeededAtOnce() {
+	if p.Budget != nil {
+		p.Budget.credit()
+	} else if p.Host != nil {
+		p.Host.answered()
+	}
 }
 
 // startsDirectly reports whether p is valid, and has nothing that its first attempt needs the loop for.

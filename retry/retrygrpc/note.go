@@ -25,9 +25,11 @@ func (c *call) beginNote(ctx context.Context, method string) *step.Note {
 // endNote tells the loops above ctx what has come of the call, whose last attempt ended
 // in last. It returns err, the call's error, with what is not known of a keyed call.
 func (c *call) endNote(ctx context.Context, note *step.Note, err, last error) error {
-	note.End(err == nil || c.maybeApplied.Load() || status.Code(last) == codes.DataLoss)
-	mayMatter := c.maybeApplied.Load() || step.HasNotes(ctx)
-	if !mayMatter || !c.safety.repeatable() || c.safety == readOnly {
+	if note != nil {
+		note.End(err == nil || c.maybeApplied.Load() || status.Code(last) == codes.DataLoss)
+	}
+	mayHaveKey := c.safety.repeatable() && c.safety != readOnly
+	if !mayHaveKey || (!c.maybeApplied.Load() && !step.HasNotes(ctx)) {
 		return err
 	}
 	key, keyed := keyOf(ctx)

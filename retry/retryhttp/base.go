@@ -21,8 +21,8 @@ var stockTransport = http.DefaultTransport
 // DefaultTransport which is not net/http's own, and so may lead back to it.
 type viaDefault struct{ *Transport }
 
-// base returns what is to send req, and the request to give it.
-func (t *Transport) base(req *http.Request) (http.RoundTripper, *http.Request) {
+// defaultBase returns what is to send req in place of a nil Base, and the request to give it.
+func (t *Transport) defaultBase(req *http.Request) (http.RoundTripper, *http.Request) {
 	if base, certain := t.certainBase(); certain {
 		return base, req
 	}
@@ -60,20 +60,17 @@ var errOthersCancel = fmt.Errorf("retryhttp: another request's cancel closed the
 // a response or an error, never both. What Base sends on its own, such as a request for
 // a token, is not noted for any loop, and stops none.
 func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
-	base, given := t.base(req)
+	base := t.Base
+	given := req
+	if base == nil {
+		base, given = t.defaultBase(req)
+	}
 	if ctx, hidden := step.HideNotes(given.Context()); hidden {
 		given = given.WithContext(ctx)
 	}
 	resp, err := base.RoundTrip(given)
-	switch {
-	case err == context.Canceled && req.Context().Err() == nil:
-		return nil, step.Explain(errOthersCancel, err)
-	case holdsRequest(err):
-		return nil, &sideError{Report: mark.Report(mark.Harmless), error: err}
-	case err != nil:
-		return nil, err
-	case resp == nil:
-		return nil, fmt.Errorf("retryhttp: %T returned neither a response nor an error", base)
+	if err != nil || resp == nil {
+		return nil, failureOf(base, req, err)
 	}
 	if resp.Body == nil {
 		resp.Body = http.NoBody
@@ -84,8 +81,17 @@ func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func holdsRequest(err error) bool {
-	return err != nil && errtree.Holds(err, func(*url.Error) bool { return true })
+// failureOf returns the error of a request to which base has given no response.
+func failureOf(base http.RoundTripper, req *http.Request, err error) error {
+	switch {
+	case err == nil:
+		return fmt.Errorf("retryhttp: %T returned neither a response nor an error", base)
+	case err == context.Canceled && req.Context().Err() == nil:
+		return step.Explain(errOthersCancel, err)
+	case errtree.Holds(err, func(*url.Error) bool { return true }):
+		return &sideError{Report: mark.Report(mark.Harmless), error: err}
+	}
+	return err
 }
 
 // A sideError is the failure of a request that Base has made through a client of its own.

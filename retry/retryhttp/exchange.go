@@ -16,7 +16,6 @@ import (
 type exchange struct {
 	*Transport
 	req        *http.Request // the caller's, never changed
-	key        overload.Key
 	host       overload.Call
 	idempotent bool
 	keyed      bool // the server is sent an idempotency key
@@ -39,10 +38,10 @@ type owned *http.Response
 
 func (t *Transport) newExchange(req *http.Request) *exchange {
 	x := &exchange{
-		Transport: t, req: req, key: hostOf(req),
+		Transport: t, req: req,
 		idempotent: t.isIdempotent(req), keyed: sendsKey(req.Header),
 	}
-	x.host = overload.NewCall(&t.hosts, x.key, pathOf(req))
+	x.host = overload.NewCall(&t.hosts, hostOf(req), pathOf(req))
 	x.hedged = t.Hedge != nil && x.onlyReads() && !x.host.HostIsDown()
 	return x
 }
@@ -53,7 +52,7 @@ func (x *exchange) policy() (p retry.Policy) {
 	p.Idempotent = false
 	defaults.Fill(&p)
 	if step.Logs(p.Logger) {
-		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", x.key.Host)
+		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", hostOf(x.req).Host)
 	}
 	return p
 }

@@ -18,6 +18,9 @@ func hasKey(h http.Header) bool {
 
 // sendsKey is hasKey without an entry that has no value, which is not sent.
 func sendsKey(h http.Header) bool {
+	if len(h) == 0 {
+		return false
+	}
 	_, found := keyIn(h, 1)
 	return found
 }

@@ -21,7 +21,10 @@ func (x *exchange) send(attempt context.Context, req *http.Request) (s sent) {
 	if !x.idempotent || x.keyed || isWrite(req) {
 		s.trace = new(connTrace)
 	}
-	s.resp, s.err = x.within(attempt, x.retireIfSilent(req), s.trace)
+	if !x.silences.IsCalm() {
+		req = x.retireIfSilent(req)
+	}
+	s.resp, s.err = x.within(attempt, req, s.trace)
 	if s.err != nil {
 		x.noteTimeout(s.err)
 	}

@@ -21,16 +21,16 @@ type silences = overload.Table[time.Time]
 // noteTimeout has the next send retire its connection, if err is a timeout.
 func (x *exchange) noteTimeout(err error) {
 	if errtree.IsTimeout(err) {
-		x.silences.Add(x.key, func(*time.Time, overload.Tick) {})
+		x.silences.Add(hostOf(x.req), func(*time.Time, overload.Tick) {})
 	}
 }
 
 // retireIfSilent returns req as it is to be sent.
 func (x *exchange) retireIfSilent(req *http.Request) *http.Request {
-	if x.silences.IsCalm() || isUpgrade(req) { // which is HTTP/1, and has a Connection header of its own
+	if isUpgrade(req) { // which is HTTP/1, and has a Connection header of its own
 		return req
 	}
-	x.silences.UpdateWatched(x.key, func(retired *time.Time, _ overload.Tick) bool {
+	x.silences.UpdateWatched(hostOf(x.req), func(retired *time.Time, _ overload.Tick) bool {
 		if time.Since(*retired) >= retireEvery {
 			*retired = time.Now()
 			req = req.WithContext(req.Context()) // a shallow copy

@@ -7,6 +7,7 @@ import (
 
 	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/overload"
+	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -94,9 +95,14 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return stockTransport.RoundTrip(req)
 	}
 	x := t.newExchange(req)
-	note := x.beginNote()
+	var note *step.Note
+	if !x.idempotent {
+		note = x.beginNote()
+	}
 	resp, err := x.run()
-	x.endNote(note, resp)
+	if note != nil || x.keyed {
+		x.endNote(note, resp)
+	}
 	if resp == nil {
 		if x.last == nil { // Base never got it, so closing it falls to us
 			closeBody(req)

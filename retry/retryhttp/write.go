@@ -44,11 +44,8 @@ func followsWrite(req *http.Request, isUnsafe func(*http.Request) bool) bool {
 
 func (t *Transport) isUnsafe(req *http.Request) bool { return !t.isIdempotent(req) }
 
-// beginNote returns nil unless the request is unsafe to repeat, and there is a loop above it.
+// beginNote is for a request that is unsafe to repeat. It returns nil if there is no loop above it.
 func (x *exchange) beginNote() *step.Note {
-	if x.idempotent {
-		return nil
-	}
 	return step.BeginNote(x.req.Context(), mark.UnsafeWrite, func() string {
 		var shown url.URL // without a password or a query
 		if u := x.req.URL; u != nil {

@@ -23,35 +23,46 @@ type attempt[T any] struct {
 	settled       bool  // no earlier attempt has committed
 }
 
+// A body is what a Transactor runs in one attempt.
+type body[X, T any] struct {
+	ctx       step.Transaction
+	callCtx   context.Context // which ctx is derived from
+	fn        func(context.Context, X) (T, error)
+	value     T
+	err       error
+	succeeded bool
+}
+
+func (b *body[X, T]) run(x X) error {
+	b.value, b.err = b.fn(&b.ctx, x)
+	if b.err == nil {
+		b.err = ctxend.Err(b.ctx.Context) // a rollback has a known outcome; a late COMMIT has not
+	}
+	if b.err == nil {
+		b.err = b.callCtx.Err() // which may have cut fn's work short, and not yet have told ctx
+	}
+	b.succeeded = b.err == nil
+	if b.err != nil {
+		return askIfCut(b.err)
+	}
+	return nil
+}
+
 // transact makes one attempt under ctx, which is callCtx or derived from it.
-func transact[X, T any](callCtx, ctx context.Context, tx Transactor[X],
+func (b *body[X, T]) transact(callCtx, ctx context.Context, tx Transactor[X],
 	fn func(context.Context, X) (T, error),
 ) attempt[T] {
-	var body struct { // one allocation for all that the closure shares
-		ctx       step.Transaction
-		value     T
-		err       error
-		succeeded bool
-	}
-	body.ctx = step.Transaction{Context: ctx, IsConflict: hasConflictCode, IsEcho: saysTransactionEnded}
-	defer body.ctx.End()
-	err := tx(&body.ctx, func(x X) error {
-		body.value, body.err = fn(&body.ctx, x)
-		if body.err == nil {
-			body.err = ctxend.Err(ctx) // a rollback has a known outcome; a late COMMIT has not
-		}
-		if body.err == nil {
-			body.err = callCtx.Err() // which may have cut fn's work short, and not yet have told ctx
-		}
-		body.succeeded = body.err == nil
-		return askIfCut(body.err)
-	})
+	b.ctx = step.Transaction{Context: ctx, IsConflict: hasConflictCode, IsEcho: saysTransactionEnded}
+	b.callCtx = callCtx
+	b.fn = fn
+	defer b.ctx.End()
+	err := tx(&b.ctx, b.run)
 	switch {
-	case !body.succeeded:
-		ownEOF, err := readAnswer(err, body.err)
-		return attempt[T]{err: beforeCommit(err, body.err), ownEOF: ownEOF}
+	case !b.succeeded:
+		ownEOF, err := readAnswer(err, b.err)
+		return attempt[T]{err: beforeCommit(err, b.err), ownEOF: ownEOF}
 	case err == nil:
-		return attempt[T]{value: body.value, readOnly: body.ctx.ReadOnly}
+		return attempt[T]{value: b.value, readOnly: b.ctx.ReadOnly}
 	case notBegun(err):
 		if e, ok := err.(*adapter.NotBegun); ok {
 			err = e.Err

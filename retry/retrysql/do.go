@@ -40,13 +40,20 @@ var defaults = adapter.Defaults{
 func DoValue[X, T any](ctx context.Context, p retry.Policy, tx Transactor[X],
 	fn func(context.Context, X) (T, error),
 ) (T, error) {
-	var note *step.Note
-	if !p.Idempotent && step.TransactionOf(ctx) != nil {
-		note = step.BeginNote(ctx, mark.Committed, nil)
+	return doValue(ctx, &p, tx, fn)
+}
+
+func doValue[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X],
+	fn func(context.Context, X) (T, error),
+) (T, error) {
+	if p.Idempotent || step.TransactionOf(ctx) == nil {
+		return repeat(ctx, p, tx, fn, nil)
 	}
+	// The call is inside another transaction's body, whose retry would commit it again.
+	note := step.BeginNote(ctx, mark.Committed, nil)
 	maybeCommitted := false
 	defer func() { note.End(maybeCommitted) }()
-	return repeat(ctx, &p, tx, fn, func(_ context.Context, a attempt[T]) attempt[T] {
+	return repeat(ctx, p, tx, fn, func(_ context.Context, a attempt[T]) attempt[T] {
 		if !a.readOnly && (a.err == nil || a.lostCommit != nil) {
 			maybeCommitted = true
 		}
@@ -56,20 +63,34 @@ func DoValue[X, T any](ctx context.Context, p retry.Policy, tx Transactor[X],
 
 // Run is [DoValue] for a function that has no result.
 func Run[X any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(context.Context, X) error) error {
-	_, err := DoValue(ctx, p, tx, func(ctx context.Context, x X) (struct{}, error) {
+	_, err := doValue(ctx, &p, tx, func(ctx context.Context, x X) (struct{}, error) {
 		return struct{}{}, fn(ctx, x)
 	})
 	return err
 }
 
-// repeat is DoValue, in which settle may change what came of each attempt.
+// repeat is DoValue, in which settle may change what came of each attempt. settle may be nil.
 func repeat[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X],
 	fn func(context.Context, X) (T, error), settle func(context.Context, attempt[T]) attempt[T],
 ) (T, error) {
 	eof := filterEOF(p)
 	defaults.Fill(p)
-	return retry.Do(ctx, *p, func(attemptCtx context.Context, _ int) (T, bool, error) {
-		a := settle(attemptCtx, transact(ctx, attemptCtx, tx, fn))
+	var call struct { // one allocation for a call that succeeds at once
+		loop  step.AdapterCall
+		notes step.Notes
+		first body[X, T]
+	}
+	call.notes = step.Notes{Context: ctx, Private: p.Idempotent}
+	call.loop = step.AdapterCall{Context: ctx, Notes: &call.notes}
+	return retry.Do(&call.loop, *p, func(attemptCtx context.Context, n int) (T, bool, error) {
+		b := &call.first
+		if n > 1 {
+			b = new(body[X, T])
+		}
+		a := b.transact(ctx, attemptCtx, tx, fn)
+		if settle != nil {
+			a = settle(attemptCtx, a)
+		}
 		if a.err == nil {
 			return a.value, true, nil
 		}
