@@ -46,17 +46,22 @@ func decideRun(ctx context.Context, policy step.Policy, job *step.Job, failure e
 	c.bind(ctx, &p)
 	c.resume(job)
 	c.classify(&c.last, failure, nil)
+	if job.Unclear && c.last.verdict != answered {
+		c.maybeApplied = true
+	}
 	job.Wait, job.Again = c.conclude()
 	job.Reason = c.last.reason
-	if !job.Again {
-		return c.end()
+	if job.Again {
+		c.announceRetry(job.Wait)
 	}
-	c.announceRetry(job.Wait)
 	job.Count = step.JobCount{
 		Failures: c.tally.all, OfPolicy: c.tally.ofPolicy, OfRule: c.tally.ofRule,
 		LastProgress: c.lastProgress, Warned: c.tally.warned, MaybeApplied: c.maybeApplied,
 	}
-	return c.last.err
+	if job.Again {
+		return c.last.err
+	}
+	return c.end()
 }
 
 // resume makes c the call that job's runs have been attempts of.

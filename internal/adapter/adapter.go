@@ -90,3 +90,13 @@ const (
 	SignalHeader  = "Retries-Exhausted"
 	SignalTrailer = "retries-exhausted"
 )
+
+// SettlesKey reports whether an HTTP status is the server's answer to a key. The other
+// refusals may come of a gateway, or before the server has looked the key up.
+func SettlesKey(status int) bool {
+	switch status {
+	case 307, 308, 401, 403, 408, 409, 429: // in numbers, so that retrysql does not link net/http
+		return false
+	}
+	return status < 500
+}

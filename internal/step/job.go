@@ -20,6 +20,10 @@ type Job struct {
 	Runs  int // before this one
 	Count JobCount
 
+	// Unclear says that the run's error does not show whether the run was applied. It counts
+	// as if it may have been, unless the policy takes the error for an answer.
+	Unclear bool
+
 	// What the loop has decided.
 	Again  bool
 	Wait   time.Duration
@@ -36,14 +40,21 @@ type JobCount struct {
 	MaybeApplied bool          `json:"in_doubt,omitempty"`
 }
 
-// A FinalConflict is true if a 409 cannot mean "still running": the request
-// had no key, or the server forbade a retry. An error reports one by embedding it.
-type FinalConflict bool
+// A KeyedStatus is what retryriver, which knows of sends in earlier runs, must know of a
+// response's request. An error reports one by embedding it.
+type KeyedStatus struct{ facts keyedFacts }
 
-func (f FinalConflict) isFinalConflict() bool { return bool(f) }
+type keyedFacts struct{ hadNoKey, forbidsRetry bool }
 
-// IsFinalConflict returns the FinalConflict that err itself embeds, or false.
-func IsFinalConflict(err error) bool {
-	e, ok := err.(interface{ isFinalConflict() bool })
-	return ok && e.isFinalConflict()
+// NewKeyedStatus takes whether the request had an idempotency key, and whether the server forbade a retry.
+func NewKeyedStatus(keyed, forbidsRetry bool) KeyedStatus {
+	return KeyedStatus{keyedFacts{!keyed, forbidsRetry}}
+}
+
+func (k KeyedStatus) keyedFacts() keyedFacts { return k.facts }
+
+// ReadKeyedStatus returns what err itself embeds.
+func ReadKeyedStatus(err interface{ keyedFacts() keyedFacts }) (keyed, forbidsRetry bool) {
+	facts := err.keyedFacts()
+	return !facts.hadNoKey, facts.forbidsRetry
 }

@@ -18,7 +18,8 @@ type Notes struct {
 	context.Context
 	Private bool // no side effect that is noted here goes further out
 
-	book atomic.Pointer[book] // made for the first note, which most calls never get
+	keyApplied atomic.Bool          // a send with an idempotency key has succeeded
+	book       atomic.Pointer[book] // made for the first note, which most calls never get
 }
 
 type book struct {
@@ -178,10 +179,18 @@ func NoteKeyMaybeApplied(ctx context.Context, key string) {
 }
 
 // NoteKeySettled tells the loops above ctx that the server has said what came of key.
-func NoteKeySettled(ctx context.Context, key string) {
+func NoteKeySettled(ctx context.Context, key string, applied bool) {
 	for n := notesOf(ctx); n != nil; n = notesOf(n.Context) {
 		n.update(func(b *book) { delete(b.keys, key) })
+		if applied {
+			n.keyApplied.Store(true)
+		}
 	}
+}
+
+// HasWrite reports whether any write that was noted in n was applied or may have been, with a key or without.
+func (n *Notes) HasWrite() bool {
+	return n.keyApplied.Load() || n.HasKeyMaybeApplied() || n.Find(mark.SideEffects) != nil
 }
 
 // HasKeyMaybeApplied reports whether such a send has been noted, and not settled. n may be nil.

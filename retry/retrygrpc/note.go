@@ -36,7 +36,7 @@ func (c *call) endNote(ctx context.Context, note *step.Note, err, last error) er
 	switch {
 	case !keyed:
 	case err == nil, settlesKey(last):
-		step.NoteKeySettled(ctx, key)
+		step.NoteKeySettled(ctx, key, err == nil)
 	case c.maybeApplied.Load():
 		step.NoteKeyMaybeApplied(ctx, key)
 		if !errors.Is(err, retry.ErrOutcomeUnknown) {

@@ -34,7 +34,7 @@ func (x *exchange) classify(s sent) (*http.Response, *step.Failure) {
 		}
 		status := newStatusError(resp)
 		status.stillRunning = isStillRunning(resp, x.keyed, earlierMaybeApplied)
-		status.finalConflict = finalConflict(!x.keyed || forbidsRetry(resp.Header))
+		status.keyedStatus = step.NewKeyedStatus(x.keyed, forbidsRetry(resp.Header))
 		f.Err = status
 	}
 	if hasBody(x.req) {

@@ -27,14 +27,14 @@ type StatusError struct {
 	stillRunning    bool // a 409 that says so of a request with the same idempotency key
 	keyMaybeApplied bool // it does not say what came of a write with an idempotency key
 	writeVerdict
-	finalConflict
+	keyedStatus
 }
 
 // writeVerdict tells a loop whether the request was a write that may have been applied.
 type writeVerdict = mark.Report
 
-// finalConflict tells retryriver, which knows of sends in earlier runs, whether a 409 is an answer.
-type finalConflict = step.FinalConflict
+// keyedStatus tells retryriver whether the status is an answer to a key.
+type keyedStatus = step.KeyedStatus
 
 // isStillRunning takes whether the request had an idempotency key, and whether an
 // earlier send of it may have been applied.
@@ -93,7 +93,7 @@ func CheckStatus(resp *http.Response) error {
 	if req == nil {
 		return e
 	}
-	e.finalConflict = finalConflict(!sendsKey(req.Header) || forbidsRetry(resp.Header))
+	e.keyedStatus = step.NewKeyedStatus(sendsKey(req.Header), forbidsRetry(resp.Header))
 	if judged, ok := req.Context().Value(judgementOf{resp}).(judgement); ok {
 		e.GaveUp = judged.gaveUp
 		e.keyMaybeApplied = judged.keyMaybeApplied

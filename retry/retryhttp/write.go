@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/retrykit/retrykit/internal/adapter"
 	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/internal/errtree"
 	"github.com/retrykit/retrykit/internal/mark"
@@ -63,8 +64,8 @@ func (x *exchange) endNote(note *step.Note, resp *http.Response) {
 	}
 	key, _ := keyIn(x.req.Header, 1)
 	switch {
-	case resp != nil && settlesKey(resp.StatusCode):
-		step.NoteKeySettled(x.req.Context(), key)
+	case resp != nil && adapter.SettlesKey(resp.StatusCode):
+		step.NoteKeySettled(x.req.Context(), key, isWrite(x.req) && resp.StatusCode < http.StatusBadRequest)
 	case x.isKeyMaybeApplied(resp):
 		step.NoteKeyMaybeApplied(x.req.Context(), key)
 	}
@@ -73,18 +74,7 @@ func (x *exchange) endNote(note *step.Note, resp *http.Response) {
 // isKeyMaybeApplied reports whether the call ends without knowing if a keyed write was
 // applied. resp may be nil.
 func (x *exchange) isKeyMaybeApplied(resp *http.Response) bool {
-	return x.keyed && x.idempotent && isWrite(x.req) && x.maybeApplied.Load() && (resp == nil || !settlesKey(resp.StatusCode))
-}
-
-// settlesKey reports whether status is the server's answer to a key. The other
-// refusals may come of a gateway, or before the server has looked the key up.
-func settlesKey(status int) bool {
-	switch status {
-	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden,
-		http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
-		return false
-	}
-	return status < http.StatusInternalServerError
+	return x.keyed && x.idempotent && isWrite(x.req) && x.maybeApplied.Load() && (resp == nil || !adapter.SettlesKey(resp.StatusCode))
 }
 
 // markError returns the error of a call that has no response.

@@ -2,6 +2,9 @@ package retryriver_test
 
 import (
 	"context"
+	"encoding/json"
+	"math"
+	"os"
 	"testing"
 	"time"
 
@@ -53,7 +56,7 @@ func TestTheKeysFormatIsVersion1(t *testing.T) {
 }
 
 func TestVersion1OfTheMetadataIsRead(t *testing.T) {
-	p := retry.Policy{Attempts: 100, Rules: []retry.Rule{{Attempts: 31}}}
+	p := retry.Policy{Attempts: 100, MaxElapsed: math.MaxInt64, Rules: []retry.Rule{{Attempts: 31}}}
 	rec := testutil.Record(&p)
 	worker := retryriver.Worker(p, func(context.Context, string, *river.Job[email]) error { return errDown })
 
@@ -64,4 +67,48 @@ func TestVersion1OfTheMetadataIsRead(t *testing.T) {
 	testutil.Matches(t, err, errDown, retry.ErrMaxAttempts, retry.ErrOutcomeUnknown)
 	testutil.Equal(t, "attempt", rec.Done[0].Attempt, 31)
 	testutil.Equal(t, "the year it was due", time.Now().Add(time.Hour-rec.Done[0].Elapsed).UTC().Year(), 2020)
+}
+
+// testdata/version1.json holds rows that de8c60c wrote under this policy, with their keys. It never changes.
+func testVersion1Rows(t *testing.T, addr string) {
+	p := retry.Policy{Attempts: 5, Backoff: retry.Constant(0), Rules: []retry.Rule{{If: retry.Is(errRefused), Attempts: 4}}}
+	text, err := os.ReadFile("testdata/version1.json")
+	testutil.OK(t, err)
+	var rows []struct {
+		Name, Key string
+		At        time.Time
+		Row       json.RawMessage
+	}
+	testutil.OK(t, json.Unmarshal(text, &rows))
+	// The number of the next run, and how many runs are left if each fails with errRefused.
+	want := map[string][2]int{
+		"scheduled": {1, 4}, "pending": {1, 4}, "retryable after two failures": {3, 3}, "retryable with an unknown outcome": {2, 4},
+		"snoozed": {1, 4}, "snoozed after a failure": {2, 4}, "past River's limit": {4, 2},
+		"cancelled": {3, 4}, "discarded": {6, 4}, "completed": {3, 4},
+		"running after a failure": {3, 4}, "available after a shutdown": {2, 4}, "rescued": {2, 4},
+	}
+	testutil.Equal(t, "rows", len(rows), len(want))
+	for _, row := range rows {
+		t.Run(row.Name, func(t *testing.T) {
+			t.Parallel()
+			var numbers []int
+			q := newQueue(t, addr, p, func(_ context.Context, job *river.Job[email]) error {
+				numbers = append(numbers, job.Attempt)
+				return errRefused
+			})
+			testutil.OK(t, q.Stop(t.Context()))
+			q.exec("INSERT INTO river_job SELECT * FROM json_populate_record(NULL::river_job, $1)", string(row.Row))
+			q.exec(`UPDATE river_job SET scheduled_at = now(), attempted_at = now() - interval '2 hours', metadata = coalesce(jsonb_set(
+				metadata, '{retrykit,due}', to_jsonb((metadata #>> '{retrykit,due}')::timestamptz + (now() - $1))), metadata)`, row.At)
+			q.exec("UPDATE river_job SET state = 'available', finalized_at = NULL WHERE state <> 'running'") // as River or an operator would
+			q.start()
+			if row.Name == "running after a failure" {
+				q.awaitRescue(1, 2)
+			}
+
+			q.expect(1, discarded, want[row.Name][1])
+			testutil.Equal(t, "key", q.keys[0], row.Key)
+			testutil.Equal(t, "the next run's number", numbers[0], want[row.Name][0])
+		})
+	}
 }

@@ -35,6 +35,7 @@ type queue struct {
 	rec     *testutil.Recorder
 	pool    *pgxpool.Pool
 	workers *river.Workers
+	config  river.Config
 
 	mu   sync.Mutex
 	keys []string // of each run
@@ -49,11 +50,21 @@ var succeeding = failing(nil)
 
 // newQueue starts a queue whose runs take each step in turn. The last repeats.
 func newQueue(t *testing.T, addr string, p retry.Policy, steps ...step) *queue {
+	return setup{}.newQueue(t, addr, p, steps...)
+}
+
+// A setup is what a queue has beyond a policy.
+type setup struct {
+	options []retryriver.Option[email]
+	config  river.Config
+}
+
+func (s setup) newQueue(t *testing.T, addr string, p retry.Policy, steps ...step) *queue {
 	schema := "s" + strings.ToLower(rand.Text()[:10])
 	pool, err := pgxpool.New(t.Context(), dbserver.PostgresDSN(addr)+"&search_path="+schema)
 	testutil.OK(t, err)
 	t.Cleanup(pool.Close)
-	q := &queue{T: t, pool: pool, workers: river.NewWorkers(), rec: testutil.Record(&p)}
+	q := &queue{T: t, pool: pool, workers: river.NewWorkers(), rec: testutil.Record(&p), config: s.config}
 	q.exec("CREATE SCHEMA " + schema)
 	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
 	testutil.OK(t, err)
@@ -66,7 +77,7 @@ func newQueue(t *testing.T, addr string, p retry.Policy, steps ...step) *queue {
 		next := steps[min(len(q.keys), len(steps))-1]
 		q.mu.Unlock()
 		return next(ctx, job)
-	}))
+	}, s.options...))
 	q.start()
 	return q
 }
@@ -75,6 +86,7 @@ func (q *queue) start() {
 	client, err := river.NewClient(riverpgxv5.New(q.pool), &river.Config{
 		Workers: q.workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}},
 		FetchCooldown: time.Millisecond, FetchPollInterval: 10 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
+		JobTimeout: q.config.JobTimeout, ErrorHandler: q.config.ErrorHandler, Middleware: q.config.Middleware,
 	})
 	testutil.OK(q, err)
 	testutil.OK(q, client.Start(context.Background()))
@@ -122,7 +134,7 @@ func (q *queue) expect(id int64, state rivertype.JobState, runs int) *rivertype.
 // travel moves a waiting job's times back, as if d had passed.
 func (q *queue) travel(id int64, d time.Duration) {
 	q.exec(`UPDATE river_job SET state = 'available', scheduled_at = scheduled_at - $2::interval,
-		metadata = jsonb_set(metadata, '{retrykit,due}', to_jsonb((metadata #>> '{retrykit,due}')::timestamptz - $2::interval))
+		metadata = coalesce(jsonb_set(metadata, '{retrykit,due}', to_jsonb((metadata #>> '{retrykit,due}')::timestamptz - $2::interval)), metadata)
 		WHERE id = $1`, id, d)
 }
 
@@ -130,4 +142,10 @@ func waitsAfter(runs int) func(*rivertype.JobRow) bool {
 	return func(job *rivertype.JobRow) bool {
 		return hasEnded(job) || (len(job.Errors) >= runs && job.State != rivertype.JobStateRunning)
 	}
+}
+
+// awaitRescue waits until the job has so many errors, and then makes it available sooner than River's scheduler would.
+func (q *queue) awaitRescue(id int64, errors int) {
+	q.await(id, "it is rescued", func(job *rivertype.JobRow) bool { return len(job.Errors) >= errors })
+	q.exec("UPDATE river_job SET state = 'available' WHERE state = 'retryable'")
 }

@@ -39,33 +39,48 @@ var (
 // says: an unknown outcome, a panic, and in any run after the first a 409 to a keyed
 // request, as retryhttp.CheckStatus reports it.
 //
-// An error that is not retried cancels the job, and a limit discards it. River keeps
-// the job and its errors either way, and a job that an operator then retries starts
-// its limits afresh. [river.JobSnooze] and [river.JobCancel] pass through. Neither a
-// snooze nor a shutdown costs an attempt.
+// # When a job ends
+//
+// A job fails for good at an error that p does not retry, or at one of p's limits. It is
+// then discarded, after [OnFailure] if there is one. River's ErrorHandler hears of that, and
+// River keeps the job for 7 days by default. A job that an operator retries after it has ended
+// starts its limits afresh. [river.JobSnooze] and [river.JobCancel] pass through, and the
+// error of a [river.ResumableStep] counts as fn's. Neither a snooze nor a shutdown costs an attempt.
+//
+// The last error matches [retry.ErrOutcomeUnknown] if any run may have been applied. A run
+// was not applied if it could not connect, if it got a 4xx other than 408, or if it ended in an
+// error of your own that p does not retry. Every other failed run may have been, and so may
+// one that was killed or cut off. A 4xx to a keyed request, other than 401, 403, 408, 409 and
+// 429, shows that no earlier run was applied either.
 //
 // # The policy
 //
 // The zero policy retries any error for 15 hours, with waits that grow from a second
-// to 3 hours. That outlasts most outages, but not the day for which providers
-// commonly keep a key. If Attempts is set, a zero MaxElapsed is no limit.
+// to 3 hours. That outlasts most outages, but not the day for which providers commonly keep a key.
 //
-//   - Name defaults to the job's kind, and the log has the key job, with its ID.
+//   - MaxElapsed counts from the first run that failed or was cut off. Time in a backlog, or
+//     snoozed before that run, is free. While no run can have been applied, so is a wait
+//     that a 429 asks for, if it would pass the limit.
+//   - A zero MaxElapsed means 15 hours, whatever Attempts says. fn then never runs more than
+//     24 hours after a run that may have been applied, however late the queue is. Under a
+//     MaxElapsed of your own, it may also run up to an hour past that limit.
+//   - A zero Attempts means the job's own MaxAttempts, unless that is River's default, and
+//     otherwise no limit. fn's job has Attempt >= MaxAttempts in the last run that this
+//     count allows, and in no other. That does not hold for a rule's count.
 //   - AttemptTimeout bounds a run. Zero leaves that to River's JobTimeout.
-//   - MaxElapsed counts from when the job was first due, or from its rescue if its
-//     first run was killed. A retry that the queue is late with still runs, unless that
-//     is both an hour past the limit and a day from the start: the key may be forgotten.
+//   - A run waits for the Limiter before its timeout starts. If it gets no turn within a
+//     minute, it is snoozed.
 //   - A zero MaxRetryAfter obeys any wait.
-//   - A run that gets no turn from the Limiter within a minute is snoozed.
-//   - Budget does not apply, since a retry that it refused would be a lost job. The
+//   - Budget and Host do not apply, since a retry that they refused would be a lost job. The
 //     queue's MaxWorkers bounds the load.
-//   - OnRetry runs for each retry, and OnDone when the job has ended. A killed run
-//     tells neither, and counts only towards River's limit.
+//   - Name defaults to the job's kind, and the log has the key job, with its ID.
+//   - OnRetry runs for each retry, and OnDone when the job has succeeded or failed for good.
+//     A killed run tells neither, and counts only towards River's MaxAttempts.
 //
-// River's MaxAttempts does not cut the policy short. Retries beyond it are snoozes, and
+// Otherwise River's MaxAttempts does not cut the policy short. Retries beyond it are snoozes, and
 // the errors of the latest are in the job's metadata, under "retrykit".
 func Worker[A river.JobArgs](p retry.Policy,
-	fn func(ctx context.Context, key string, job *river.Job[A]) error,
+	fn func(ctx context.Context, key string, job *river.Job[A]) error, options ...Option[A],
 ) river.Worker[A] {
 	if err := p.Validate(); err != nil {
 		panic(fmt.Errorf("retryriver: %w", err))
@@ -73,28 +88,35 @@ func Worker[A river.JobArgs](p retry.Policy,
 	if fn == nil {
 		panic("retryriver: fn is nil")
 	}
-	if p.Attempts == 0 && p.MaxElapsed == 0 {
-		p.MaxElapsed = defaultMaxElapsed
-	}
 	defaults.Fill(&p)
 	p.Budget = nil
 	p.Host = nil
-	return &worker[A]{policy: p, fn: fn}
+	p.Idempotent = false // fn is taken to be so, and its errors must keep their doubt
+	w := &worker[A]{policy: p, fn: fn}
+	for _, option := range options {
+		option(w)
+	}
+	return w
 }
 
 type worker[A river.JobArgs] struct {
-	river.WorkerDefaults[A]
-	policy retry.Policy
-	fn     func(context.Context, string, *river.Job[A]) error
+	policy    retry.Policy
+	fn        func(context.Context, string, *river.Job[A]) error
+	onFailure func(context.Context, *river.Job[A], error) error // may be nil
 }
 
 func (w *worker[A]) Work(ctx context.Context, job *river.Job[A]) error {
-	r := newRun(ctx, w.policy, job.JobRow)
-	return r.do(func(ctx context.Context) error {
-		row := *job.JobRow
-		row.Attempt = r.number()
-		return w.fn(ctx, keyOf(&row), &river.Job[A]{JobRow: &row, Args: job.Args})
-	})
+	r := w.newRun(ctx, job.JobRow)
+	shown := &river.Job[A]{JobRow: r.shownRow(), Args: job.Args}
+	switch {
+	case r.startsAfresh: // which is stored before any send, or a kill would bring the old state back
+		return r.snooze(0)
+	case r.Failure == nil:
+		return r.do(func(ctx context.Context) error { return w.fn(ctx, keyOf(job.JobRow), shown) })
+	case w.onFailure == nil: // it has been taken out since the failure was stored
+		return r.finish(nil)
+	}
+	return r.finish(func(ctx context.Context, err error) error { return w.onFailure(ctx, shown, err) })
 }
 
 // Timeout is never negative, which would keep River from rescuing a killed run.
@@ -106,11 +128,28 @@ func (w *worker[A]) Timeout(*river.Job[A]) time.Duration {
 	return timeout
 }
 
-// NextRetry returns the time that Work has left in the job, or a backoff if River has
-// rescued it. River would replace a time in the past with a wait of its own.
+// NextRetry returns the time that Work has left in the job. River would replace a time in
+// the past with a wait of its own.
+//
+// River's rescuer calls it too, for a run that was killed. The job is then made due when that
+// run began, or when an earlier one did that was killed too. That is the only way to tell the
+// next run how old its key is. The rescuer would discard a job at its limit, so the limit is
+// raised, and the next run ends the job.
 func (w *worker[A]) NextRetry(job *river.Job[A]) time.Time {
-	if job.State != rivertype.JobStateRetryable {
-		return time.Now().Add(max(w.policy.Backoff.Delay(job.Attempt, retry.ErrOutcomeUnknown), 0))
+	if job.State == rivertype.JobStateRetryable {
+		return time.Now().Add(max(time.Until(job.ScheduledAt), 0))
 	}
-	return time.Now().Add(max(time.Until(job.ScheduledAt), 0))
+	if job.AttemptedAt == nil {
+		return time.Time{}
+	}
+	if job.Attempt < mostRiverAttempts {
+		job.MaxAttempts = max(job.MaxAttempts, job.Attempt+1)
+	}
+	if historyOf(job.JobRow).wasCut {
+		return job.ScheduledAt
+	}
+	return *job.AttemptedAt
 }
+
+// mostRiverAttempts stays below what River's column for the count can hold.
+const mostRiverAttempts = 32_000

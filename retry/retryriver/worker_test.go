@@ -66,18 +66,30 @@ func (e *fragileError) Error() string { return e.text }
 func TestOnRiver(t *testing.T) {
 	addr := dbserver.Postgres(t).Addr
 	for name, test := range map[string]func(*testing.T, string){
-		"how a job ends":                         testHowAJobEnds,
-		"keys differ between jobs and databases": testKeysDiffer,
-		"hooks and the log":                      testHooksAndLog,
-		"a shutdown costs no attempt":            testShutdown,
-		"a remote cancel":                        testRemoteCancel,
-		"River's limit does not cut it short":    testRiversLimit,
-		"the zero policy lasts 12 to 24 hours":   testZeroPolicy,
-		"MaxElapsed counts from when it was due": testMaxElapsed,
-		"a retry after its key's life":           testTooLate,
-		"an operator's retry starts afresh":      testOperatorsRetry,
-		"the Limiter's time is not the run's":    testLimiter,
-		"a killed run":                           testRescue,
+		"how a job ends":                                testHowAJobEnds,
+		"keys differ between jobs and databases":        testKeysDiffer,
+		"hooks and the log":                             testHooksAndLog,
+		"a shutdown costs no attempt":                   testShutdown,
+		"a remote cancel":                               testRemoteCancel,
+		"River's limit does not cut it short":           testRiversLimit,
+		"the zero policy lasts 12 to 24 hours":          testZeroPolicy,
+		"time in a backlog is free":                     testMaxElapsed,
+		"a retry after its key's life":                  testTooLate,
+		"an operator's retry starts afresh":             testOperatorsRetry,
+		"the Limiter's time is not the run's":           testLimiter,
+		"OnFailure":                                     testOnFailure,
+		"OnFailure after a killed last run":             testOnFailureAfterAKill,
+		"a key that went stale while its run was dead":  testStaleAfterAKill,
+		"resumable steps":                               testResumableSteps,
+		"panics do not raise River's count for ever":    testEndlessPanics,
+		"a run has its whole JobTimeout after its turn": testWholeTimeout,
+		"a shutdown during the wait for a turn":         testShutdownInTheQueue,
+		"an operator's cancel, and a retry days later":  testCancelAndRetry,
+		"a follow-up job has its own count":             testFollowUp,
+		"a job's own MaxAttempts":                       testOwnMaxAttempts,
+		"middleware, output and JobCompleteTx":          testRiversOtherFeatures,
+		"jobs that version 1 stored":                    testVersion1Rows,
+		"a killed run":                                  testRescue,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -106,19 +118,19 @@ func testHowAJobEnds(t *testing.T, addr string) {
 	}{
 		"a success":              {threeRuns, []step{succeeding}, completed, 1, 0, ""},
 		"a limit":                {threeRuns, []step{down}, discarded, 3, 3, "gave up after 3 attempts (attempt limit): down"},
-		"a refusal":              {threeRuns, []step{down, failing(errRefused)}, cancelled, 2, 2, "refused"},
-		"Permanent":              {threeRuns, []step{failing(retry.Permanent(errDown))}, cancelled, 1, 1, "down"},
-		"a nil pointer":          {threeRuns, []step{failing((*fragileError)(nil))}, cancelled, 1, 1, "fragileError"},
+		"a refusal":              {threeRuns, []step{down, failing(errRefused)}, discarded, 2, 2, "refused"},
+		"Permanent":              {threeRuns, []step{failing(retry.Permanent(errDown))}, discarded, 1, 1, "down"},
+		"a nil pointer":          {threeRuns, []step{failing((*fragileError)(nil))}, discarded, 1, 1, "fragileError"},
 		"JobCancel":              {threeRuns, []step{failing(river.JobCancel(errDown))}, cancelled, 1, 1, "down"},
 		"JobSnooze":              {threeRuns, []step{snoozing, down, snoozing, snoozing, down, succeeding}, completed, 6, 2, "down"},
 		"Progress":               {threeRuns, []step{down, down, failing(retry.Progress(errDown)), down, succeeding}, completed, 5, 4, "down"},
 		"a panic":                {threeRuns, []step{panicking}, discarded, 3, 3, "a bug"},
-		"an unknown outcome":     {threeRuns, []step{failing(retry.ErrOutcomeUnknown), failing(errRefused)}, cancelled, 2, 2, "outcome unknown"},
+		"an unknown outcome":     {threeRuns, []step{failing(retry.ErrOutcomeUnknown), failing(errRefused)}, discarded, 2, 2, "outcome unknown"},
 		"a later 409":            {threeRuns, []step{down, conflicting("1"), succeeding}, completed, 3, 2, "409"},
 		"a 409 after a snooze":   {threeRuns, []step{snoozing, conflicting("1"), succeeding}, completed, 3, 1, "409"},
-		"a first 409":            {threeRuns, []step{conflicting("1")}, cancelled, 1, 1, "409"},
-		"a 409 with no key":      {threeRuns, []step{down, conflicting("")}, cancelled, 2, 2, "409"},
-		"a 409 that is final":    {threeRuns, []step{down, conflicting("1", "X-Should-Retry", "false")}, cancelled, 2, 2, "409"},
+		"a first 409":            {threeRuns, []step{conflicting("1")}, discarded, 1, 1, "409"},
+		"a 409 with no key":      {threeRuns, []step{down, conflicting("")}, discarded, 2, 2, "409"},
+		"a 409 that is final":    {threeRuns, []step{down, conflicting("1", "X-Should-Retry", "false")}, discarded, 2, 2, "409"},
 		"AttemptTimeout":         {timed, []step{hanging}, discarded, 3, 3, "attempt timed out"},
 		"a rule counts its own":  {ruled, []step{down, down, failing(errRefused), down, failing(errRefused)}, discarded, 5, 5, "attempt limit"},
 		"a Budget loses nothing": {budgeted, []step{down, down, succeeding}, completed, 3, 2, "down"},
@@ -237,10 +249,10 @@ func testZeroPolicy(t *testing.T, addr string) {
 
 func testMaxElapsed(t *testing.T, addr string) {
 	p := retry.Policy{MaxElapsed: time.Hour, Backoff: retry.Constant(0)}
-	q := newQueue(t, addr, p, failing(errDown))
+	q := newQueue(t, addr, p, failing(errDown), succeeding)
 	id := q.insert(&river.InsertOpts{ScheduledAt: time.Now().Add(time.Hour)})
 	q.exec("UPDATE river_job SET state = 'available', scheduled_at = now() - interval '3 days'")
-	q.expect(id, discarded, 1)
+	q.expect(id, completed, 2)
 
 	q = newQueue(t, addr, p, failing(errDown), succeeding)
 	id = q.insert(&river.InsertOpts{ScheduledAt: time.Now().Add(time.Hour)})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -21,11 +22,28 @@ type charge struct {
 
 func (charge) Kind() string { return "charge" }
 
-func chargeWorker(provider string) river.Worker[charge] {
-	policy := retry.Policy{If: retry.Any(retryhttp.Transient, retry.Is(retry.ErrAttemptTimeout))}
+func (s *shop) chargeWorker(provider string, policy retry.Policy) river.Worker[charge] {
+	policy.If = retry.Any(retryhttp.Transient, retry.Is(retry.ErrAttemptTimeout))
 	return retryriver.Worker(policy, func(ctx context.Context, key string, job *river.Job[charge]) error {
-		return post(ctx, provider, key, job.Args)
-	})
+		if err := post(ctx, provider, key, job.Args); err != nil {
+			return err
+		}
+		if err := s.setStatus(ctx, job.Args.Order, "paid"); err != nil {
+			return fmt.Errorf("%w: charged, but not recorded: %w", retry.ErrOutcomeUnknown, err)
+		}
+		return nil
+	}, retryriver.OnFailure(func(ctx context.Context, job *river.Job[charge], err error) error {
+		if errors.Is(err, retry.ErrOutcomeUnknown) {
+			return s.setStatus(ctx, job.Args.Order, "unknown")
+		}
+		return s.setStatus(ctx, job.Args.Order, "failed")
+	}))
+}
+
+// setStatus leaves a paid order so. Its job may have been killed just after it had recorded that.
+func (s *shop) setStatus(ctx context.Context, order, status string) error {
+	_, err := s.db.ExecContext(ctx, "UPDATE shop_orders SET status = $1 WHERE id = $2 AND status <> 'paid'", status, order)
+	return err
 }
 
 // client follows no redirect, after which a GET's 200 would look like a charge.

@@ -1,8 +1,9 @@
 // Orders is a shop that charges a provider once for each order that it has stored.
-// It sends itself some orders, each of them twice, while the provider loses replies.
+// It sends itself some orders, each of them twice, while the provider loses replies and
+// declines some cards.
 //
 // It uses a temporary SQLite file. With -postgres it creates River's tables,
-// retrykit_keys and retrykit_orders in that database, and leaves them there.
+// retrykit_keys and shop_orders in that database, and leaves them there.
 package main
 
 import (
@@ -16,9 +17,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"time"
 
-	"github.com/riverqueue/river"
-
+	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retryhttp"
 )
 
@@ -50,15 +51,13 @@ func run(ctx context.Context, out io.Writer, dsn string) error {
 	payments := &provider{trouble: func(charges int) bool { return charges%3 != 0 }}
 	paymentServer := httptest.NewServer(payments)
 	defer paymentServer.Close()
-	s, err := newShop(db, paymentServer.URL)
+	s, err := newShop(db, paymentServer.URL, retry.Policy{})
 	if err != nil {
 		return err
 	}
 	if err := s.migrate(ctx); err != nil {
 		return err
 	}
-	ended, unsubscribe := s.jobs.Subscribe(river.EventKindJobCompleted, river.EventKindJobCancelled)
-	defer unsubscribe()
 	if err := s.jobs.Start(ctx); err != nil {
 		return err
 	}
@@ -70,11 +69,31 @@ func run(ctx context.Context, out io.Writer, dsn string) error {
 	if err != nil {
 		return err
 	}
-	for range placed {
-		<-ended
+	poll := retry.Policy{MaxElapsed: time.Minute, Backoff: retry.Constant(50 * time.Millisecond)}
+	orders, err := retry.Until(ctx, poll, func(orders map[string]int) bool { return orders["pending"] == 0 }, s.countByStatus)
+	if err != nil {
+		return err
 	}
 	fmt.Fprintf(out, "orders placed: %d\norders rolled back: %d\ncharges made: %d\n", placed, refused, len(payments.charged()))
+	fmt.Fprintf(out, "paid: %d, failed: %d, unknown: %d\n", orders["paid"], orders["failed"], orders["unknown"])
 	return nil
+}
+
+func (s *shop) countByStatus(ctx context.Context) (map[string]int, error) {
+	rows, err := s.db.QueryContext(ctx, "SELECT status FROM shop_orders")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	counts := map[string]int{}
+	for rows.Next() {
+		var status string
+		if err := rows.Scan(&status); err != nil {
+			return nil, err
+		}
+		counts[status]++
+	}
+	return counts, rows.Err()
 }
 
 func sendOrders(ctx context.Context, url string) (placed, refused int, err error) {

@@ -2,9 +2,12 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"net/http"
@@ -35,7 +38,7 @@ func TestTheExampleOnBothDatabases(t *testing.T) {
 			t.Parallel()
 			var out strings.Builder
 			testutil.OK(t, run(t.Context(), &out, dsn(t)))
-			testutil.Equal(t, "output", out.String(), "orders placed: 15\norders rolled back: 5\ncharges made: 15\n")
+			testutil.Equal(t, "output", out.String(), "orders placed: 15\norders rolled back: 5\ncharges made: 13\npaid: 13, failed: 2, unknown: 0\n")
 		})
 	}
 }
@@ -55,7 +58,7 @@ func serveInherited(dsn, provider string) error {
 	if err != nil {
 		return err
 	}
-	s, err := newShop(db, provider)
+	s, err := newShop(db, provider, retry.Policy{MaxElapsed: time.Duration(testutil.Size(4, 20)) * time.Second})
 	if err != nil {
 		return err
 	}
@@ -96,7 +99,8 @@ func cutting(t *testing.T, addr string, least, most int64) *testutil.Proxy {
 	return testutil.NewProxy(t, addr, testutil.RandomPlan(1, retry.Unlimited, least, most, testutil.Cut, testutil.Abort, testutil.CutRequest))
 }
 
-// troubledProvider is sometimes slow, loses some replies, and is down after a quarter of the orders.
+// troubledProvider is sometimes slow, loses some replies, and is down after a quarter of the
+// orders. For some orders it stays down, before it has made their charge or after.
 func troubledProvider(t *testing.T, orders int) (p *provider, url string) {
 	var down atomic.Bool
 	p = &provider{trouble: func(charges int) bool {
@@ -113,17 +117,25 @@ func troubledProvider(t *testing.T, orders int) (p *provider, url string) {
 		return charges%15 != 0
 	}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if down.Load() {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		var c charge
+		_ = json.Unmarshal(body, &c)
+		switch {
+		case down.Load(), c.Cents%50 == 3:
 			w.WriteHeader(http.StatusServiceUnavailable)
-			return
+		case c.Cents%50 == 4:
+			p.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		default:
+			p.ServeHTTP(w, r)
 		}
-		p.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
 	return p, server.URL
 }
 
-func TestEveryCommittedOrderIsChargedOnceAndNoOther(t *testing.T) {
+func TestEveryOrderEndsAsPaidFailedOrUnknown(t *testing.T) {
 	t.Parallel()
 	orders := testutil.Size(200, 2000)
 	postgres := dbserver.Postgres(t)
@@ -131,7 +143,7 @@ func TestEveryCommittedOrderIsChargedOnceAndNoOther(t *testing.T) {
 	db, err := openPostgres(dbserver.PostgresDSN(postgres.Addr))
 	testutil.OK(t, err)
 	defer db.Close()
-	s, err := newShop(db, providerURL)
+	s, err := newShop(db, providerURL, retry.Policy{})
 	testutil.OK(t, err)
 	testutil.OK(t, s.migrate(t.Context()))
 
@@ -163,11 +175,18 @@ func TestEveryCommittedOrderIsChargedOnceAndNoOther(t *testing.T) {
 			start(killed % 2)
 			killed++
 		}
+		if testutil.IsLong() && n == orders/2 {
+			postgres.Crash(t)
+			postgres.Start(t)
+		}
 	}
 	sends.Wait()
 
-	count := func(rows string) (n int) {
-		testutil.OK(t, db.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM "+rows).Scan(&n))
+	count := func(rows string) int {
+		n, err := retry.DoValue(t.Context(), retry.Policy{}, func(ctx context.Context) (n int, err error) { // the pool has had a restart
+			return n, db.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+rows).Scan(&n)
+		})
+		testutil.OK(t, err)
 		return n
 	}
 	_, err = retry.Until(t.Context(), retry.Policy{MaxElapsed: 5 * time.Minute, Backoff: retry.Constant(100 * time.Millisecond)},
@@ -176,14 +195,21 @@ func TestEveryCommittedOrderIsChargedOnceAndNoOther(t *testing.T) {
 	testutil.OK(t, err)
 
 	committed := orders * 9 / 10
-	testutil.Equal(t, "orders", count("retrykit_orders"), committed)
-	testutil.Equal(t, "completed jobs", count("river_job WHERE state = 'completed'"), committed)
-	testutil.Equal(t, "charges", len(payments.charged()), committed)
+	byStatus, err := s.countByStatus(t.Context())
+	testutil.OK(t, err)
+	testutil.Equal(t, "orders, and those that have ended", []int{count("shop_orders"), byStatus["paid"] + byStatus["failed"] + byStatus["unknown"]}, []int{committed, committed})
+	testutil.AtLeast(t, "paid", byStatus["paid"], committed/2)
+	testutil.AtLeast(t, "failed", byStatus["failed"], committed/20)
+	testutil.AtLeast(t, "unknown", byStatus["unknown"], committed/50)
 	for _, c := range payments.charged() {
-		_, err := db.ExecContext(t.Context(), "DELETE FROM retrykit_orders WHERE id = $1 AND cents = $2", c.Order, c.Cents)
+		deleted, err := db.ExecContext(t.Context(), "DELETE FROM shop_orders WHERE id = $1 AND cents = $2 AND status <> 'failed'", c.Order, c.Cents)
 		testutil.OK(t, err)
+		if n, _ := deleted.RowsAffected(); n != 1 {
+			t.Errorf("%v was charged twice, has no order, or says that it failed", c)
+		}
 	}
-	testutil.Equal(t, "orders with no charge", count("retrykit_orders"), 0)
+	testutil.Equal(t, "paid orders with no charge", count("shop_orders WHERE status = 'paid'"), 0)
+	t.Logf("%v, and %d charges", byStatus, len(payments.charged()))
 	t.Logf("%d orders, %d committed; %d kills, %d cuts in front, %d at the database; %d jobs retried, %d rescued, %d got a 409",
 		orders, committed, killed, fronts[0].Faults.Load()+fronts[1].Faults.Load(), toDatabase.Faults.Load(),
 		count("river_job WHERE attempt > 1"), count("river_job WHERE errors::text LIKE '%rescued%'"), count("river_job WHERE errors::text LIKE '%HTTP 409%'"))

@@ -22,6 +22,10 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
+	if declines(c) {
+		http.Error(w, "declined", http.StatusPaymentRequired)
+		return
+	}
 	key := r.Header.Get("Idempotency-Key")
 	count, running := p.begin(key, c)
 	if running {
@@ -35,6 +39,8 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 }
+
+func declines(c charge) bool { return c.Cents%7 == 0 }
 
 // begin makes the charge of a new key, and returns its number. For any other it returns 0.
 func (p *provider) begin(key string, c charge) (count int, running bool) {

@@ -14,6 +14,7 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 	_ "modernc.org/sqlite"
 
+	"github.com/retrykit/retrykit/retry"
 	"github.com/retrykit/retrykit/retry/retrysql"
 )
 
@@ -43,9 +44,11 @@ func openSQLite(file string) (database, error) {
 }
 
 // newShop returns a shop whose jobs run once s.jobs has been started.
-func newShop(db database, provider string) (*shop, error) {
+func newShop(db database, provider string, policy retry.Policy) (*shop, error) {
+	ledger := retrysql.NewLedger(db.dialect, 72*time.Hour, retrysql.Tx(db.BeginTx, nil), (*sql.Tx).QueryRowContext)
+	s := &shop{db: db.DB, ledger: ledger}
 	workers := river.NewWorkers()
-	river.AddWorker(workers, chargeWorker(provider))
+	river.AddWorker(workers, s.chargeWorker(provider, policy))
 	jobs, err := river.NewClient(db.driver, &river.Config{
 		Workers:    workers,
 		Queues:     map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 50}},
@@ -54,8 +57,8 @@ func newShop(db database, provider string) (*shop, error) {
 		// How long a killed worker's job waits. River's default is an hour.
 		RescueStuckJobsAfter: 15 * time.Second,
 	})
-	ledger := retrysql.NewLedger(db.dialect, 72*time.Hour, retrysql.Tx(db.BeginTx, nil), (*sql.Tx).QueryRowContext)
-	return &shop{db.DB, ledger, jobs}, err
+	s.jobs = jobs
+	return s, err
 }
 
 // migrate creates the tables that are missing. Run it from one process at a time.
@@ -66,6 +69,6 @@ func (s *shop) migrate(ctx context.Context) error {
 	}
 	_, riverErr := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
 	_, ordersErr := s.db.ExecContext(ctx,
-		"CREATE TABLE IF NOT EXISTS retrykit_orders (id TEXT PRIMARY KEY, item TEXT NOT NULL, cents BIGINT NOT NULL)")
+		"CREATE TABLE IF NOT EXISTS shop_orders (id TEXT PRIMARY KEY, item TEXT NOT NULL, cents BIGINT NOT NULL, status TEXT NOT NULL)")
 	return errors.Join(riverErr, ordersErr, s.ledger.Create(ctx))
 }

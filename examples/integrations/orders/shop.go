@@ -46,7 +46,7 @@ func store(ctx context.Context, tx *sql.Tx, o order) error {
 	if o.Item == "unicorn" { // stands for your own rules
 		return errSoldOut
 	}
-	_, err := tx.ExecContext(ctx, "INSERT INTO retrykit_orders VALUES ($1, $2, $3)", o.ID, o.Item, o.Cents)
+	_, err := tx.ExecContext(ctx, "INSERT INTO shop_orders VALUES ($1, $2, $3, 'pending')", o.ID, o.Item, o.Cents)
 	return err
 }
 
