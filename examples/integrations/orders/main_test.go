@@ -222,7 +222,7 @@ func sendToBoth(t *testing.T, servers [2]*testutil.Proxy, n int) {
 		o.Item = "unicorn"
 	}
 	isRefusal := retryhttp.Status(http.StatusUnprocessableEntity)
-	p := retry.Policy{If: retry.Not(isRefusal), MaxElapsed: time.Minute, Backoff: retry.Constant(10 * time.Millisecond)}
+	p := retry.Policy{If: retry.Not(isRefusal), Idempotent: true, MaxElapsed: time.Minute, Backoff: retry.Constant(10 * time.Millisecond)}
 	for i := range servers {
 		err := retry.Run(t.Context(), p, func(ctx context.Context) error {
 			return post(ctx, "http://"+servers[(n+i)%2].Addr, fmt.Sprint("order-", n), o)
