@@ -136,6 +136,9 @@ func (b *batch[In, Out]) runRound(c *call, fn func(context.Context, []In) ([]Res
 			break
 		}
 	}
+	if r.reason == nil && len(b.queue) > 0 {
+		r.reason = c.deadline.Err(c.ctx)
+	}
 	if isContextsEnd(r.reason) {
 		b.ended = r.reason
 	}

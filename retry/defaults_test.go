@@ -195,9 +195,9 @@ func TestTheLogHasOnlyAURLsSchemeAndHost(t *testing.T) {
 	}{
 		"as it is":      {failure, `https://api.example:8443\": EOF`},
 		"wrapped":       {errors.Join(errA, wrap(failure)), "https://api.example:8443"},
-		"flattened":     {fmt.Errorf("fetching %s: %v", address, failure.Error()), "fetching https://api.example:8443: Get"},
+		"flattened":     {fmt.Errorf("fetching %s: %v", address, failure.Error()), "fetching ..."}, // the query may go on past the space,
 		"relative":      {&url.Error{Op: "Get", URL: "/hooks/SECRET", Err: io.EOF}, "EOF"},
-		"invalid":       {&url.Error{Op: "parse", URL: "https://a b/ SECRET", Err: io.EOF}, "EOF"},
+		"invalid":       {&url.Error{Op: "parse", URL: "https://a b/ SECRET", Err: io.EOF}, "invalid URL"},
 		"with a space":  {&url.Error{Op: "Get", URL: "https://api.example/?q=a SECRET", Err: io.EOF}, "https://api.example"},
 		"of a database": {errors.New("dial postgres://ann:SECRET@db:5432/SECRET failed"), "postgres://db:5432 failed"},
 	} {

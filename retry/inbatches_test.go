@@ -148,3 +148,23 @@ func TestASizeBelowOneIsInvalid(t *testing.T) {
 		testutil.Equal(t, "results", got, slices.Repeat(results{{Err: err}}, len(items)))
 	}
 }
+
+func TestNoCallOfABatchFollowsTheEndOfItsContext(t *testing.T) {
+	for _, failure := range []error{nil, errA, retry.Permanent(errA), errLost} {
+		for _, whole := range []bool{false, true} {
+			ctx, cancel := context.WithCancel(t.Context())
+			calls := 0
+			p := retry.Policy{Backoff: noWait}
+			got, _ := retry.InBatches(ctx, p, upTo(3), 1, func(context.Context, []int) (results, error) {
+				calls++
+				cancel()
+				if whole && failure != nil {
+					return nil, failure
+				}
+				return results{{Err: failure}}, nil
+			})
+			testutil.Equal(t, fmt.Sprint("calls after ", failure), calls, 1)
+			testutil.Matches(t, got[2].Err, context.Canceled)
+		}
+	}
+}

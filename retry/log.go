@@ -77,8 +77,11 @@ func (c *call) logPanic(value any, stack []byte) {
 	if !c.policy.logs() {
 		return
 	}
-	if err, ok := value.(error); ok {
-		value = redact.Error(err)
+	switch v := value.(type) {
+	case error:
+		value = redact.Error(v)
+	case string:
+		value = redact.Text(v)
 	}
 	c.policy.Logger.LogAttrs(c.ctx, slog.LevelError, "panic in a hedged copy",
 		slog.String("name", c.policy.Name),

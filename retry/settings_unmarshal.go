@@ -4,6 +4,7 @@ package retry
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,9 @@ func (s *Settings) UnmarshalText(text []byte) error {
 	}
 	return s.Set(string(text))
 }
+
+// EnvDecode is [Settings.Set], for sethvargo/go-envconfig.
+func (s *Settings) EnvDecode(_ context.Context, text string) error { return s.Set(text) }
 
 // UnmarshalJSON adds a string or an object to s.
 func (s *Settings) UnmarshalJSON(data []byte) error {

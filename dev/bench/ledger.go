@@ -110,7 +110,7 @@ func reportLedger(ctx context.Context) {
 	paying := func(s shop) func() { return func() { check(s.pay(ctx, rand.Text())) } }
 	for _, c := range []contest{
 		{title: "a new key, with 1,000,000 keys stored", ours: paying(large), floor: entry{"100,000 keys", paying(small)}, bar: 1.5},
-		{title: "a new key", ours: paying(small), floor: entry{"hand-written", func() { small.payByHand(ctx, newKey[0], newKey[1]) }}, bar: 1.1},
+		{title: "a new key", ours: paying(small), floor: entry{"hand-written", func() { small.payByHand(ctx, newKey[0], newKey[1]) }}, bar: 1.06},
 	} {
 		c.ofFloor, c.rounds = true, 2000
 		c.report(c.measure())

@@ -142,3 +142,11 @@ func TestSettingsFromTheEnvironment(t *testing.T) {
 		testutil.Equal(t, "settings", got, want)
 	}
 }
+
+func TestABadSettingFromTheEnvironmentIsQuoted(t *testing.T) {
+	err := envconfig.ProcessWith(t.Context(), &envconfig.Config{
+		Target: new(Config), Lookuper: envconfig.MapLookuper(map[string]string{"RETRY": "attempts=3 base=200"}),
+	})
+	testutil.Matches(t, err, retry.ErrInvalidPolicy)
+	testutil.Says(t, err, "base=200")
+}

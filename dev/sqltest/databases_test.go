@@ -87,7 +87,7 @@ func TestPostgreSQL(t *testing.T) {
 	}))
 	atCommit := []scenario{{"Once: a standby that is away", absentStandby}, {"Once: a trigger refuses the COMMIT", triggerAtCommit}}
 	db.test(t, "pgx", viaPgx, atCommit)
-	db.test(t, "pq", viaSQL("postgres"), atCommit)
+	db.test(t, "pq", viaSQL("postgres"), append(atCommit, scenario{"a COPY that is cut is retried", cutCopy}))
 	db.test(t, "pgx", viaPgx, scenarios)
 	db.test(t, "pgx through database-sql", viaSQL("pgx"), scenarios)
 	db.test(t, "GORM", viaGORM("pgx"), scenarios)
@@ -145,6 +145,7 @@ func testMySQLProtocol(t *testing.T, db database) database {
 		{"a deadlock in an inner loop starts a new transaction", deadlockInAnInnerLoop},
 		{"Once inside Once", onceInsideOnce},
 		{"Purge holds up no payment", purgeBesideASlowPayment},
+		{"Purge works under sql_safe_updates", purgeUnderSafeUpdates},
 		{"any connection's settings will do", connectionSettings},
 		{"DDL inside fn commits the claim by itself", ddlInsideFn},
 		{"a transaction that fn ends loses its claim", rollbackInsideFn},

@@ -3,7 +3,9 @@ package sqltest
 import (
 	"context"
 	"database/sql"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -53,7 +55,11 @@ func consume(ctx context.Context, ledger *retrysql.Ledger[*sql.Tx], m Message) (
 	_, err = retrysql.Once(ctx, retry.Policy{Attempts: 3}, ledger, key, func(ctx context.Context, tx *sql.Tx) (struct{}, error) {
 		return struct{}{}, apply(ctx, tx, m.Body)
 	})
-	later := retry.Policy{If: retry.Not(retry.Is(retrysql.ErrNoKey, retrysql.ErrKeyReused))}
+	later := retry.Policy{ // for about an hour
+		If:       retry.Not(retry.Is(retrysql.ErrNoKey, retrysql.ErrKeyReused)),
+		Attempts: 25,
+		Backoff:  retry.Exponential{Base: time.Second, Max: 5 * time.Minute, Jitter: retry.EqualJitter},
+	}
 	redeliverIn, redeliver = later.Next(m.Failures+1, retry.Idempotent(err))
 	return redeliverIn, redeliver, err
 }
@@ -152,4 +158,18 @@ func failover(t *testing.T, e *env) {
 
 	testutil.Equal(t, "code", codeOf(retrysql.Run(t.Context(), retry.Policy{}, pgxTransactor(pool, ""), insert)), "25006")
 	testutil.OK(t, retrysql.Run(t.Context(), followingFailover(pool), pgxTransactor(pool, ""), insert))
+}
+
+func TestTheConsumerOutlastsAFailover(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		down := func(context.Context, func(*sql.Tx) error) error { return syscall.ECONNREFUSED }
+		ledger := retrysql.NewLedger(retrysql.Postgres, time.Hour, down, (*sql.Tx).QueryRowContext)
+		var lasted time.Duration
+		for m, again := (Message{Key: "1"}), true; again; m.Failures++ {
+			var wait time.Duration
+			wait, again, _ = consume(t.Context(), ledger, m)
+			lasted += wait
+		}
+		testutil.AtLeast(t, "the time before it gives the message up", lasted, 40*time.Minute)
+	})
 }

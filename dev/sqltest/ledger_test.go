@@ -239,3 +239,14 @@ func connectionSettings(t *testing.T, e *env) {
 		}
 	}
 }
+
+func purgeUnderSafeUpdates(t *testing.T, e *env) {
+	e.created(t)
+	l := e.ledgerOn(e.open(t, e.directDSN()+"?sql_safe_updates=1", 0).tx, time.Millisecond)
+	testutil.Equal(t, "result", storing(t, l, 5), 5)
+	testutil.Eventually(t, "the key is purged", func() bool {
+		deleted, err := l.Purge(t.Context())
+		testutil.OK(t, err)
+		return deleted == 1
+	})
+}

@@ -3,11 +3,13 @@ package sqltest
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"testing"
 
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
+	"github.com/retrykit/retrykit/retry/retrysql"
 )
 
 const commitMessage = `(?i)\bcommit\b`
@@ -73,4 +75,36 @@ func attemptTimesOut(t *testing.T, e *env) {
 	testutil.OK(t, err)
 	testutil.Matches(t, (*retries)[0].Err, retry.ErrAttemptTimeout)
 	testutil.Equal(t, "balance and writes", []int{e.number(t, balance), e.number(t, countWrites)}, []int{1002, 1})
+}
+
+// cutCopy cuts the server's side at each byte in turn, until a cut comes after the COMMIT's reply.
+func cutCopy(t *testing.T, e *env) {
+	copyIn := func(ctx context.Context, tx *sql.Tx) error {
+		stmt, err := tx.PrepareContext(ctx, "COPY ledger (id) FROM STDIN")
+		if err != nil {
+			return err
+		}
+		defer stmt.Close()
+		if _, err := stmt.ExecContext(ctx, 1); err != nil {
+			return err
+		}
+		_, err = stmt.ExecContext(ctx)
+		return err
+	}
+	retried := 0
+	for at, isCut := int64(380), true; isCut; at++ { // the login takes about that many bytes
+		e.exec(t, "DELETE FROM ledger")
+		proxy := testutil.NewProxy(t, e.server.Addr, testutil.RandomPlan(0, 1, at, at, testutil.Cut))
+		db := openDB(t, "postgres", e.dsn(proxy.Addr))
+		err := retrysql.Run(t.Context(), retry.Policy{Backoff: retry.Constant(0)}, retrysql.Tx(db.BeginTx, nil), copyIn)
+		testutil.OK(t, db.Close())
+		if err != nil && !errors.Is(err, retry.ErrOutcomeUnknown) {
+			t.Errorf("a cut at byte %d: %v", at, err)
+		}
+		testutil.Equal(t, "rows", e.number(t, countWrites), 1)
+		if isCut = proxy.Faults.Load() > 0; isCut && err == nil {
+			retried++
+		}
+	}
+	testutil.AtLeast(t, "cuts that were retried", retried, 40)
 }

@@ -3,25 +3,39 @@ package jsoncheck
 
 import (
 	"cmp"
-	"encoding"
 	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
-var (
-	jsonMarshaler   = reflect.TypeFor[json.Marshaler]()
-	textMarshaler   = reflect.TypeFor[encoding.TextMarshaler]()
-	jsonUnmarshaler = reflect.TypeFor[json.Unmarshaler]()
-	textUnmarshaler = reflect.TypeFor[encoding.TextUnmarshaler]()
-)
-
-func marshals(t reflect.Type) bool { return t.Implements(jsonMarshaler) || t.Implements(textMarshaler) }
-
-func unmarshals(t reflect.Type) bool {
+// marshals reports whether encoding/json may call a method of a t, or of a pointer to one,
+// to encode it. The methods are known by name, since Go 1.26 lacks the types of the newer ones.
+var marshals = cached(func(t reflect.Type) bool {
 	pointer := reflect.PointerTo(t)
-	return pointer.Implements(jsonUnmarshaler) || pointer.Implements(textUnmarshaler)
+	return has(pointer.MethodByName("MarshalJSON")) || has(pointer.MethodByName("MarshalJSONTo")) ||
+		has(pointer.MethodByName("MarshalText")) || has(pointer.MethodByName("AppendText"))
+})
+
+var unmarshals = cached(func(t reflect.Type) bool {
+	pointer := reflect.PointerTo(t)
+	return has(pointer.MethodByName("UnmarshalJSON")) || has(pointer.MethodByName("UnmarshalJSONFrom")) ||
+		has(pointer.MethodByName("UnmarshalText"))
+})
+
+func has(_ reflect.Method, found bool) bool { return found }
+
+// cached returns a function that calls compute once for each type.
+func cached[V any](compute func(reflect.Type) V) func(reflect.Type) V {
+	var known sync.Map
+	return func(t reflect.Type) V {
+		v, ok := known.Load(t)
+		if !ok {
+			v, _ = known.LoadOrStore(t, compute(t))
+		}
+		return v.(V)
+	}
 }
 
 func isLeftOut(f reflect.StructField) bool { return f.Tag.Get("json") == "-" }
@@ -38,11 +52,12 @@ type member struct {
 	key       string
 	of        reflect.Type
 	omittable bool
+	nullable  bool // it may be omitted, and a null in its place changes nothing
 	quoted    bool // it has the option "string"
 }
 
 // membersOf returns the members of the struct t, those of embedded structs last.
-func membersOf(t reflect.Type) (members []member) {
+var membersOf = cached(func(t reflect.Type) (members []member) {
 	type level struct {
 		of        reflect.Type
 		omittable bool // it is embedded through a pointer
@@ -63,6 +78,7 @@ func membersOf(t reflect.Type) (members []member) {
 			default:
 				m := member{key: cmp.Or(key, f.Name), of: f.Type, quoted: slices.Contains(options, "string")}
 				m.omittable = levels[i].omittable || slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
+				m.nullable = m.omittable && !levels[i].omittable && ignoresNull(f.Type) // a null would allocate an embedded pointer
 				if !slices.ContainsFunc(members, func(other member) bool { return other.key == m.key }) {
 					members = append(members, m)
 				}
@@ -70,4 +86,11 @@ func membersOf(t reflect.Type) (members []member) {
 		}
 	}
 	return members
+})
+
+// ignoresNull reports whether a t is left as it is by a JSON null, as it is unless its own method says otherwise.
+func ignoresNull(t reflect.Type) bool {
+	defer func() { _ = recover() }() // its method may not expect a null
+	v := reflect.New(t)
+	return json.Unmarshal([]byte("null"), v.Interface()) == nil && v.Elem().IsZero()
 }

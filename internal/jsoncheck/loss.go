@@ -48,31 +48,49 @@ const (
 	hidden     = "is a hidden part of a protobuf message: return the bytes of proto.Marshal or protojson.Marshal"
 )
 
-type comparison struct{ visits inspect.Visits }
+// A comparison has one rule. Two values are the same if their parts are, exported or not.
+// A type that both marshals and unmarshals itself is the judge of its own parts, so two of
+// its values are also the same if their JSON is.
+type comparison struct {
+	depth  int
+	visits inspect.Visits
+}
+
+// deepValue is the depth from which a comparison looks for cycles.
+const deepValue = 100
 
 // values takes two values of one type.
 func (c *comparison) values(a, b reflect.Value) *loss {
 	if isEmpty(a) && isEmpty(b) {
 		return nil
 	}
+	c.depth++
+	defer func() { c.depth-- }()
+	t := a.Type()
+	if !marshals(t) {
+		return c.parts(a, b, changes)
+	}
+	if embedded := lender(a); embedded != "" {
+		return c.parts(a, b, fmt.Sprintf("is left out, since the embedded %s marshals the whole struct: give that field a name", embedded))
+	}
+	switch {
+	case unmarshals(t) && sameJSON(a, b), c.parts(a, b, changes) == nil:
+		return nil
+	case unmarshals(t):
+		return lost(changes)
+	}
+	return lost("marshals itself, and does not come back: give %v an UnmarshalJSON", t)
+}
+
+// parts compares by kind. why is what is said of a struct's field that comes back changed.
+func (c *comparison) parts(a, b reflect.Value, why string) *loss {
 	switch a.Kind() {
 	case reflect.Interface:
 		return c.interfaces(a, b)
 	case reflect.Pointer:
-		if a.IsNil() || b.IsNil() {
-			return lost(changes)
-		}
-		if !a.CanInterface() && c.visits.Repeats(a, b) { // JSON itself refuses a cycle that it can see
-			return nil
-		}
-		return c.values(a.Elem(), b.Elem())
-	}
-	if marshalsItself(a) {
-		return c.selfMarshalled(a, b)
-	}
-	switch a.Kind() {
+		return c.pointers(a, b)
 	case reflect.Struct:
-		return c.fields(a, b, changes)
+		return c.fields(inspect.Addressable(a), inspect.Addressable(b), why)
 	case reflect.Slice, reflect.Array:
 		return c.elements(a, b)
 	case reflect.Map:
@@ -112,36 +130,28 @@ func (c *comparison) interfaces(a, b reflect.Value) *loss {
 	return c.values(a.Elem(), b.Elem())
 }
 
-// marshalsItself reports whether encoding/json calls a method of v's.
-func marshalsItself(v reflect.Value) bool {
-	return v.CanInterface() && marshals(receiver(v).Type())
+func (c *comparison) pointers(a, b reflect.Value) *loss {
+	switch {
+	case !a.IsNil() && b.IsNil() && string(jsonOf(a.Interface())) == "null": // so nil stands for a pointer to nothing
+		return c.values(a.Elem(), reflect.New(a.Type().Elem()).Elem())
+	case a.IsNil() || b.IsNil():
+		return lost(changes)
+	case c.depth > deepValue && c.visits.Repeats(a, b):
+		return nil
+	}
+	return c.values(a.Elem(), b.Elem())
 }
 
-func receiver(v reflect.Value) reflect.Value {
-	if v.CanAddr() && v.Kind() != reflect.Pointer {
-		return v.Addr()
-	}
-	return v
+// jsonOf returns nil if v does not marshal.
+func jsonOf(v any) []byte {
+	defer func() { _ = recover() }() // its method may not expect a value that has lost its inside
+	text, _ := json.Marshal(v)
+	return text
 }
 
 func sameJSON(a, b reflect.Value) bool {
-	defer func() { _ = recover() }() // a MarshalJSON may not expect a value that has lost its inside
-	textA, errA := json.Marshal(receiver(a).Interface())
-	textB, errB := json.Marshal(receiver(b).Interface())
-	return errA == nil && errB == nil && bytes.Equal(textA, textB)
-}
-
-// selfMarshalled trusts a type with the inside of its values, unless it has only
-// one of the two methods, or only those of a field that it embeds.
-func (c *comparison) selfMarshalled(a, b reflect.Value) *loss {
-	if embedded := lender(a); embedded != "" {
-		why := fmt.Sprintf("is left out, since the embedded %s marshals the whole struct: give that field a name", embedded)
-		return c.fields(inspect.Addressable(a), inspect.Addressable(b), why)
-	}
-	if !unmarshals(a.Type()) && !sameJSON(a, b) {
-		return lost("marshals itself, and does not come back: give %v an UnmarshalJSON", a.Type())
-	}
-	return nil
+	text := jsonOf(inspect.Addressable(a).Addr().Interface())
+	return text != nil && bytes.Equal(text, jsonOf(inspect.Addressable(b).Addr().Interface()))
 }
 
 // lender returns the name of the embedded field whose method marshals v, or "".
@@ -151,16 +161,14 @@ func lender(v reflect.Value) string {
 	}
 	v = inspect.Addressable(v)
 	for i := range v.NumField() {
-		if f := v.Type().Field(i); f.Anonymous {
-			if embedded := inspect.Field(v, i); marshalsItself(embedded) && sameJSON(v, embedded) {
-				return f.Name
-			}
+		if f := v.Type().Field(i); f.Anonymous && marshals(pointee(f.Type)) && sameJSON(v, inspect.Field(v, i)) {
+			return f.Name
 		}
 	}
 	return ""
 }
 
-// fields compares two structs. why is what is said of a field that comes back changed.
+// fields compares two addressable structs.
 func (c *comparison) fields(a, b reflect.Value, why string) *loss {
 	t := a.Type()
 	for i := range t.NumField() {
@@ -168,13 +176,7 @@ func (c *comparison) fields(a, b reflect.Value, why string) *loss {
 		if isLeftOut(f) || f.Name == "_" || inspect.IsProtobufCache(t, i) {
 			continue
 		}
-		fieldA := a.Field(i)
-		fieldB := b.Field(i)
-		if f.Anonymous && why != changes { // the lender may be of an unexported type
-			fieldA = inspect.Field(a, i)
-			fieldB = inspect.Field(b, i)
-		}
-		l := c.values(fieldA, fieldB)
+		l := c.values(inspect.Field(a, i), inspect.Field(b, i))
 		switch {
 		case l == nil:
 			continue
@@ -207,7 +209,7 @@ func (c *comparison) elements(a, b reflect.Value) *loss {
 
 func (c *comparison) entries(a, b reflect.Value) *loss {
 	find := b.MapIndex
-	if key := a.Type().Key(); key.Kind() != reflect.String && key.Implements(textMarshaler) && a.CanInterface() {
+	if key := a.Type().Key(); key.Kind() != reflect.String && key.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
 		find = byText(b)
 	}
 	for key, value := range a.Seq2() {

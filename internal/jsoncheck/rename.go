@@ -7,91 +7,81 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 )
 
-// Rename returns an error if an object in stored, which decodes as a T, has a key
-// that T lacks and also lacks one that T has.
-func Rename[T any](stored []byte) error {
+// WithNulls returns text, the JSON of a T, with a null for each field that was omitted. A
+// later [Decode] can then tell such a field from one that T has gained since.
+func WithNulls[T any](text []byte) []byte {
+	var filled []byte
+	copied := 0
+	err := eachObject(text, reflect.TypeFor[T](), func(o object) error {
+		separator := ","
+		if o.isEmpty {
+			separator = ""
+		}
+		for _, m := range o.absent {
+			if m.nullable {
+				key, _ := json.Marshal(m.key) // a string always marshals
+				filled = append(filled, text[copied:o.end]...)
+				filled = fmt.Appendf(filled, "%s%s:null", separator, key)
+				copied = o.end
+				separator = ","
+			}
+		}
+		return nil
+	})
+	if err != nil || copied == 0 {
+		return text
+	}
+	return append(filled, text[copied:]...)
+}
+
+// Decode is json.Unmarshal, but returns an error if a field may have been renamed since
+// stored was written: that is, if an object has a value that T lacks a field for, and also
+// lacks a field that T has.
+func Decode[T any](stored []byte) (T, error) {
+	var v T
 	strict := json.NewDecoder(bytes.NewReader(stored))
 	strict.DisallowUnknownFields()
-	if strict.Decode(new(T)) == nil { // no key is lost, as in nearly every replay
-		return nil
+	if strict.Decode(&v) == nil { // no key is lost, as in nearly every result
+		return v, nil
 	}
-	var tree any
-	loose := json.NewDecoder(bytes.NewReader(stored))
-	loose.UseNumber()
-	if err := loose.Decode(&tree); err != nil {
-		return err
+	v = *new(T)
+	if err := json.Unmarshal(stored, &v); err != nil {
+		return v, err
 	}
-	return renames{}.in(tree, reflect.TypeFor[T]())
+	return v, eachObject(stored, reflect.TypeFor[T](), findRename)
 }
 
-// renames holds the members of each struct that a search has met.
-type renames map[reflect.Type][]member
-
-func (r renames) in(tree any, t reflect.Type) error {
-	t = pointee(t)
-	if unmarshals(t) {
+func findRename(o object) error {
+	if len(o.absent) == 0 || len(o.extra) == 0 {
 		return nil
 	}
-	var elements []any
-	switch tree := tree.(type) {
-	case []any:
-		elements = tree
-	case map[string]any:
-		if t.Kind() == reflect.Struct {
-			return r.inObject(tree, t)
-		}
-		elements = slices.Collect(maps.Values(tree))
-	}
-	if t.Kind() == reflect.Interface {
-		return nil
-	}
-	for _, element := range elements {
-		if err := r.in(element, t.Elem()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r renames) inObject(object map[string]any, t reflect.Type) error {
-	if r[t] == nil {
-		r[t] = membersOf(t)
-	}
-	members := r[t]
-	var lost []string
-	present := make([]bool, len(members))
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		i := slices.IndexFunc(members, func(m member) bool { return m.key == key })
-		if i < 0 {
-			i = slices.IndexFunc(members, func(m member) bool { return strings.EqualFold(m.key, key) })
-		}
-		if i < 0 {
-			lost = append(lost, key)
-			continue
-		}
-		present[i] = true
-		if err := r.in(object[key], members[i].of); err != nil {
-			return err
-		}
-	}
-	for i, gained := range members {
-		for _, key := range lost {
-			// A member that may be omitted is often absent, so there the type must fit too.
-			if !present[i] && (!gained.omittable || gained.takes(object[key])) {
+	computed := computedKeys(o)
+	for _, gained := range o.absent {
+		for _, key := range slices.Sorted(maps.Keys(o.extra)) {
+			value := o.extra[key]
+			isLost := string(value) != "null" && computed[key] == nil
+			// Older rows have no nulls, so there a member may only have been omitted. Its type must fit too.
+			if isLost && (!gained.omittable || gained.takes(value)) {
 				return fmt.Errorf("%v has lost the key %q and gained %q, so a field may have been renamed "+
-					"(keep its old key in a json tag)", t, key, gained.key)
+					"(keep its old key in a json tag)", o.of, key, gained.key)
 			}
 		}
 	}
 	return nil
 }
 
+// computedKeys returns what o's struct gives if it marshals itself. Such a key needs no field.
+func computedKeys(o object) (keys map[string]json.RawMessage) {
+	v := reflect.New(o.of).Interface()
+	if marshals(o.of) && json.Unmarshal(o.text, v) == nil {
+		_ = json.Unmarshal(jsonOf(v), &keys) // what is no object has no keys
+	}
+	return keys
+}
+
 // takes reports whether value could be m's.
-func (m member) takes(value any) bool {
-	text, _ := json.Marshal(value) // which has just been decoded
-	_, isString := value.(string)
-	return (m.quoted && isString) || json.Unmarshal(text, reflect.New(m.of).Interface()) == nil
+func (m member) takes(value json.RawMessage) bool {
+	return (m.quoted && value[0] == '"') || json.Unmarshal(value, reflect.New(m.of).Interface()) == nil
 }

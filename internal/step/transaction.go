@@ -10,10 +10,23 @@ type Transaction struct {
 	context.Context
 	IsConflict func(error) bool // matches the errors that end the transaction
 	IsEcho     func(error) bool // matches those that only say that an earlier one has ended it
-	ReadOnly   bool             // the Transactor has begun it so
+
+	// What retrysql.Tx reports. Another Transactor leaves these zero.
+	ReadOnly bool
+	Rollback Rollback
 
 	over atomic.Bool
 }
+
+// A Rollback says what has come of one.
+type Rollback uint8
+
+// The values of a Rollback.
+const (
+	RollbackUnknown Rollback = iota
+	RollbackSucceeded
+	RollbackFailed // which shows that the connection was cut
+)
 
 type transactionKey struct{}
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/retrykit/retrykit/internal/overload"
+	"github.com/retrykit/retrykit/internal/redact"
 	"github.com/retrykit/retrykit/internal/step"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -52,7 +53,7 @@ func (x *exchange) policy() (p retry.Policy) {
 	p.Idempotent = false
 	defaults.Fill(&p)
 	if step.Logs(p.Logger) {
-		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", hostOf(x.req).Host)
+		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", redact.Host(x.req.URL))
 	}
 	return p
 }

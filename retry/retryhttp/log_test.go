@@ -71,3 +71,11 @@ func TestAHeldCallWarnsWhenTheOutageLasts(t *testing.T) {
 		testutil.Equal(t, "warnings", strings.Count(rec.Log(), `level=WARN msg="holding retries" method=GET`), 1)
 	})
 }
+
+func TestAPasswordThatLooksLikeAPortIsNotLoggedAsTheHost(t *testing.T) {
+	transport := &retryhttp.Transport{Base: roundTripFunc(func(*http.Request) (*http.Response, error) { return textResponse(200, ""), nil })}
+	rec := testutil.Record(&transport.Policy)
+	_, err := fetch(transport, request(t, http.MethodGet, "http://ann:1234#5678@host.invalid", nil))
+	testutil.OK(t, err)
+	testutil.Contains(t, "log", rec.Log(), "host=... ")
+}

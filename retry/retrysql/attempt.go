@@ -42,10 +42,7 @@ func (b *body[X, T]) run(x X) error {
 		b.err = b.callCtx.Err() // which may have cut fn's work short, and not yet have told ctx
 	}
 	b.succeeded = b.err == nil
-	if b.err != nil {
-		return askIfCut(b.err)
-	}
-	return nil
+	return b.err
 }
 
 // transact makes one attempt under ctx, which is callCtx or derived from it.
@@ -59,8 +56,7 @@ func (b *body[X, T]) transact(callCtx, ctx context.Context, tx Transactor[X],
 	err := tx(&b.ctx, b.run)
 	switch {
 	case !b.succeeded:
-		ownEOF, err := readAnswer(err, b.err)
-		return attempt[T]{err: beforeCommit(err, b.err), ownEOF: ownEOF}
+		return attempt[T]{err: beforeCommit(err, b.err), ownEOF: holdsOwnEOF(b.err, b.ctx.Rollback)}
 	case err == nil:
 		return attempt[T]{value: b.value, readOnly: b.ctx.ReadOnly}
 	case notBegun(err):

@@ -116,7 +116,8 @@ var dialects = map[Dialect]statements{
 			WHERE key_digest = ` + mysqlBytes + ` AND request_digest = ` + mysqlBytes + ` AND claim = ` + mysqlBytes,
 		stored: "SELECT true FROM retrykit_keys WHERE key_digest = " + mysqlBytes + " AND claim = " + mysqlBytes,
 		// Left to itself, the optimizer scans and locks the whole table when much of it has expired.
-		purge: `DELETE k FROM (
+		// Under sql_safe_updates, neither server sees that this DELETE goes by a key. Each skips the other's comment.
+		purge: `/*M! SET STATEMENT sql_safe_updates = 0 FOR */ DELETE /*+ SET_VAR(sql_safe_updates = 0) */ k FROM (
 			SELECT key_digest FROM retrykit_keys FORCE INDEX (retrykit_keys_expires_at)
 			WHERE expires_at < UTC_TIMESTAMP(6) ORDER BY expires_at` + purgeLimit + ` FOR UPDATE SKIP LOCKED
 			) AS expired STRAIGHT_JOIN retrykit_keys AS k FORCE INDEX (PRIMARY) ON k.key_digest = expired.key_digest`,

@@ -254,13 +254,15 @@ func TestWhoseEOFItIs(t *testing.T) {
 		begin, body, rollback error
 		attempts              int
 	}{
-		"the body's":                 {nil, nil, io.EOF, nil, 1},
-		"wrapped":                    {nil, nil, decoding, nil, 1},
-		"with Transient in If":       {retry.Any(retrysql.Transient, retry.Is(errOther)), nil, io.EOF, nil, 1},
-		"one that If asks for":       {retry.Is(io.EOF), nil, io.EOF, nil, 2},
-		"at BEGIN":                   {nil, io.EOF, nil, nil, 2},
-		"unexpected, and connected":  {nil, nil, io.ErrUnexpectedEOF, nil, 1},
-		"unexpected, connection cut": {nil, nil, io.ErrUnexpectedEOF, driver.ErrBadConn, 2},
+		"the body's":                    {nil, nil, io.EOF, nil, 1},
+		"wrapped":                       {nil, nil, decoding, nil, 1},
+		"with Transient in If":          {retry.Any(retrysql.Transient, retry.Is(errOther)), nil, io.EOF, nil, 1},
+		"one that If asks for":          {retry.Is(io.EOF), nil, io.EOF, nil, 2},
+		"a COPY's, connection cut":      {nil, nil, io.EOF, driver.ErrBadConn, 2},
+		"after the body's own rollback": {nil, nil, io.EOF, sql.ErrTxDone, 1},
+		"at BEGIN":                      {nil, io.EOF, nil, nil, 2},
+		"unexpected, and connected":     {nil, nil, io.ErrUnexpectedEOF, nil, 1},
+		"unexpected, connection cut":    {nil, nil, io.ErrUnexpectedEOF, driver.ErrBadConn, 2},
 	} {
 		attempts := 0
 		tx := retrysql.Tx(func(context.Context, *sql.TxOptions) (connection, error) {

@@ -35,7 +35,7 @@ func Conflict(err error) bool { return conflict(err) }
 // If one address of a database is down and another refuses the login, the
 // refusal decides, and Transient is false. It is false too for a statement that
 // was too slow, for a full disk and for [retry.ErrOutcomeUnknown]. [io.EOF] is a
-// lost connection, except where the body of a transaction returns it.
+// lost connection, except where the body of a transaction returns it and can still be rolled back.
 //
 // It is safe only inside [DoValue], [Run] and [Once], which know whether COMMIT was
 // sent. Anywhere else, a lost connection may hide a write that was applied.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
+	"github.com/retrykit/retrykit/internal/jsoncheck"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -29,8 +30,9 @@ import (
 // The result is stored as JSON, and the first caller too gets what was decoded from
 // that. If it differs from what fn returned, as an unexported field or an int64 in
 // an any does, or if it is over 4 MiB, nothing is committed and the final error
-// names the field. A field tagged json:"-" is left out, nil and empty are the same,
-// and a type that marshals itself is trusted.
+// names the field. So whatever is committed, the same program replays. A field tagged
+// json:"-" is left out. Nil is the same as empty, and as a pointer to a null. A type
+// that both marshals and unmarshals itself need only give the same JSON again.
 //
 // The result's type may gain fields or lose them. If an object of a stored result
 // has both lost a key and gained one, a field may have been renamed, and the error
@@ -111,7 +113,7 @@ func (o *once[X, T]) recall(ctx context.Context, c claim[X], committed entry) (z
 	case committed.result == nil:
 		return zero, errNoResult
 	}
-	v, err := decodeResult[T](committed.result)
+	v, err := jsoncheck.Decode[T](committed.result)
 	if err != nil {
 		return zero, fmt.Errorf("retrysql: %w: the key was committed, but its result no longer decodes as a %T: %w",
 			retry.ErrOutcomeUnknown, v, err)

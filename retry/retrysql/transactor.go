@@ -3,7 +3,7 @@ package retrysql
 import (
 	"context"
 	"database/sql"
-	"sync/atomic"
+	"errors"
 
 	"github.com/retrykit/retrykit/internal/ctxend"
 	"github.com/retrykit/retrykit/internal/step"
@@ -31,14 +31,18 @@ func Tx[X interface {
 		if err != nil {
 			return err
 		}
-		if own, ok := ctx.(*step.Transaction); ok {
+		own := step.TransactionOf(ctx) // nil unless a loop of this package has made the call
+		if own != nil {
 			own.ReadOnly = opts != nil && opts.ReadOnly
 		}
 		committed := false
 		defer func() {
+			if committed {
+				return
+			}
 			// A failed rollback commits nothing, and must not hide body's error.
-			if !committed && rollBack(ctx, tx.Rollback) {
-				noteRollback(err)
+			if outcome := rollBack(ctx, tx.Rollback); own != nil {
+				own.Rollback = outcome
 			}
 		}()
 		if err := body(tx); err != nil {
@@ -50,18 +54,33 @@ func Tx[X interface {
 	}
 }
 
-// rollBack reports whether rollback has succeeded. It waits no longer than ctx
-// lasts, since lib/pq and go-sql-driver/mysql would wait for a stalled network.
-func rollBack(ctx context.Context, rollback func() error) bool {
+// rollBack waits no longer than ctx lasts, since lib/pq and go-sql-driver/mysql would wait
+// for a stalled network.
+func rollBack(ctx context.Context, rollback func() error) step.Rollback {
 	if ctx.Done() == nil {
-		return rollback() == nil
+		return outcomeOf(rollback())
 	}
-	var succeeded atomic.Bool
+	outcome := make(chan step.Rollback, 1)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		succeeded.Store(rollback() == nil)
+		outcome <- outcomeOf(rollback())
 	}()
 	ctxend.Await(ctx, done, 0)
-	return succeeded.Load()
+	select {
+	case known := <-outcome:
+		return known
+	default:
+		return step.RollbackUnknown
+	}
+}
+
+func outcomeOf(rollbackErr error) step.Rollback {
+	switch {
+	case rollbackErr == nil:
+		return step.RollbackSucceeded
+	case errors.Is(rollbackErr, sql.ErrTxDone): // the body or the context has ended the transaction
+		return step.RollbackUnknown
+	}
+	return step.RollbackFailed
 }
