@@ -10,8 +10,8 @@ func (l *loop) checkCause() {
 	if anyPath(l.rounds, failed|kept) || slices.ContainsFunc(l.endings, keeps) {
 		return
 	}
-	if slices.ContainsFunc(l.endings, drops) {
-		l.reportLoop("cause", "gives up with an error that holds none of its failures, and has not logged them",
+	if i := slices.IndexFunc(l.endings, drops); i >= 0 {
+		l.reportLoop(l.endings[i].stmt, "cause", "gives up with an error that holds none of its failures, and has not logged them",
 			"returns an error that holds them")
 	}
 }

@@ -5,39 +5,84 @@ import (
 	"slices"
 )
 
-// checkExhausted finds a loop that reports success when it has run out.
+// checkExhausted asks whether a path on which no attempt succeeded can reach a return with a
+// nil error. Such a path is one that only a limit took out of the loop: given more attempts or
+// more time, it would have gone round. That holds after a 503 as it does after an error.
 func (l *loop) checkExhausted() {
-	allFailed := l.endingsWhere(func(p path) bool { return p.has(failed) && p.hasAny(limited) && !p.has(someWorked) })
-	neverCame := l.endingsWhere(func(p path) bool { return p.has(newTurn|waited) && p.hasAny(limited) && !p.has(failed) })
-
-	// A loop that logs a timeout and returns nil has chosen to go on without what it waited for.
-	choosesTo := slices.ContainsFunc(l.endings, func(e ending) bool { return e.has(announced) })
-	outOfAttempts := slices.ContainsFunc(allFailed, func(e ending) bool { return e.has(outOfTurns) })
-	switch {
-	case l.reportsSuccess(allFailed) && (outOfAttempts || !choosesTo):
-		l.reportLoop("exhausted", "returns a nil error when every attempt has failed", "returns the last failure")
-	case l.reportsSuccess(neverCame) && !choosesTo && l.sig.Results().Len() == 1:
-		l.reportLoop("exhausted", "returns a nil error when what it waits for has not happened", "returns an error")
-	}
-}
-
-// reportsSuccess reports whether one of the endings is sure to, or all of them may.
-func (l *loop) reportsSuccess(endings []ending) bool {
-	isSuccess := func(e ending) bool { return e.err == zero && !e.hasAny(triedAgain|checked) && !l.tellsOtherwise(e) }
-	if slices.ContainsFunc(endings, func(e ending) bool { return isSuccess(e) && !e.has(guessed) }) {
-		return true
-	}
-	return len(endings) > 0 && !slices.ContainsFunc(endings, func(e ending) bool { return !isSuccess(e) })
-}
-
-// tellsOtherwise reports whether the caller can learn of the failure from another result.
-func (l *loop) tellsOtherwise(e ending) bool {
-	for result := range l.sig.Results().Variables() {
-		if isBool(result.Type()) {
-			return true
+	var ranOut []ending
+	for _, e := range l.endings {
+		if e.has(looked) && e.hasAny(limited) && (e.has(outOfTime) || !e.has(interrupted)) && l.wouldGoRound(e.path) {
+			ranOut = append(ranOut, e)
 		}
 	}
-	return slices.ContainsFunc(e.stmt.Results[:max(len(e.stmt.Results)-1, 0)], func(result ast.Expr) bool {
-		return e.has(stored) && l.Types[result].Value == nil && !l.Types[result].IsNil()
+	found, ok := l.surestSuccess(ranOut)
+	switch {
+	case !ok:
+	case anyPath(l.rounds, failed) || !anyPath(l.rounds, waited):
+		l.reportLoop(found.stmt, "exhausted", "returns a nil error when every attempt has failed", "returns the last failure")
+	default:
+		l.reportLoop(found.stmt, "exhausted", "returns a nil error when what it waits for has not happened", "returns an error")
+	}
+}
+
+// wouldGoRound is false if the last turn succeeded, and said so only in a flag or an error that
+// the next turn would have tested. It looks for a path that began a new attempt with p's values.
+func (l *loop) wouldGoRound(p path) bool {
+	if !p.has(failed) && !anyPath(l.rounds, waited) && !l.countsAttempts() && l.sig.Results().Len() == 1 {
+		return false // a turn without an error may have been an item done
+	}
+	return slices.ContainsFunc(l.beginnings, func(other path) bool {
+		for i, v := range l.variables {
+			matters := !holds(l.body, v.Pos()) && (isBool(v.Type()) || !p.has(failed))
+			if matters && p.values[i].contradicts(other.values[i]) {
+				return false
+			}
+		}
+		return true
 	})
+}
+
+// surestSuccess returns an ending that reports success. If a branch that we cannot decide
+// leads to it, then all the others must report success too.
+func (l *loop) surestSuccess(endings []ending) (found ending, ok bool) {
+	slices.SortStableFunc(endings, func(a, b ending) int { return int(a.pos() - b.pos()) })
+	all := len(endings) > 0
+	for _, e := range endings {
+		if !l.reportsSuccess(e) {
+			all = false
+		} else if !e.has(guessed) {
+			return e, true
+		}
+	}
+	if !all {
+		return ending{}, false
+	}
+	return endings[len(endings)-1], true
+}
+
+// reportsSuccess reports whether e returns a nil error, and has neither made up for the
+// failure nor told the caller of it in another way.
+func (l *loop) reportsSuccess(e ending) bool {
+	if e.err != zero || e.hasAny(triedAgain|didOtherWork|checked|choseToGoOn) {
+		return false
+	}
+	results := l.sig.Results()
+	for i := range results.Len() - 1 {
+		var expr ast.Expr
+		v := results.At(i)
+		if len(e.stmt.Results) > 0 {
+			expr = e.stmt.Results[i]
+			v = l.variable(expr)
+		}
+		if isBool(results.At(i).Type()) {
+			return false
+		}
+		// What the last attempt returned, such as a 503, or what holds its error.
+		isComputed := expr != nil && l.Types[expr].Value == nil && !l.Types[expr].IsNil()
+		isFromLoop := l.assigns(l.stmt, v) || (isComputed && contains(expr, l.isSetByLoop))
+		if (isFromLoop && !e.has(failed)) || (isComputed && e.has(stored)) {
+			return false
+		}
+	}
+	return true
 }

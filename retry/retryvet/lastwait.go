@@ -14,7 +14,7 @@ func (l *loop) checkLastWait() {
 	// What follows a poll may be another look at the same thing.
 	isNeedless := func(e ending) bool { return e.has(failed) || !e.has(guessed) }
 	triesAgain := func(e ending) bool { return e.has(triedAgain) }
-	if slices.ContainsFunc(endings, isNeedless) && !slices.ContainsFunc(endings, triesAgain) {
-		l.reportLoop("lastwait", "waits after its last attempt", "waits only before a retry")
+	if i := slices.IndexFunc(endings, isNeedless); i >= 0 && !slices.ContainsFunc(endings, triesAgain) {
+		l.reportLoop(endings[i].idleAt, "lastwait", "waits after its last attempt", "waits only before a retry")
 	}
 }

@@ -23,11 +23,14 @@ type loop struct {
 
 	counters map[*types.Var]int // 1 for one that grows, and -1 for one that shrinks
 
-	rounds  []path   // as they come back to its top
-	exits   []path   // as they leave it, other than by a return
-	endings []ending // the returns in it and after it
-	sleeps  bool     // it calls time.Sleep for long enough to matter
-	spins   bool     // it sees for a second time that its context has ended
+	variables []*types.Var // those that paths know of
+
+	beginnings []path   // as they begin to look at something again, in a later turn
+	rounds     []path   // as they come back to its top
+	exits      []path   // as they leave it, other than by a return
+	endings    []ending // the returns in it and after it
+	sleep      ast.Node // where it calls time.Sleep for long enough to matter
+	spinsAt    ast.Node // where it sees for a second time that its context has ended
 }
 
 // An ending is a path that has come to a return.
@@ -37,14 +40,24 @@ type ending struct {
 	err  value           // what it returns as its error
 }
 
+func (e ending) pos() token.Pos {
+	if e.stmt == nil {
+		return token.NoPos
+	}
+	return e.stmt.Pos()
+}
+
 func (c *checker) checkLoops(file *ast.File) {
 	ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
 		l := c.newLoop(n, stack)
 		if l == nil || !l.mayRetry() || l.isOverItems() || !l.explore() {
 			return true
 		}
-		if l.retries() || l.polls() {
+		isRetry := l.retries() || l.polls()
+		if isRetry || (l.countsAttempts() && l.endsInSuccess()) { // which may go round for a status alone
 			l.checkExhausted()
+		}
+		if isRetry {
 			l.checkCause()
 			l.checkSleep()
 			l.checkLastWait()
@@ -106,13 +119,6 @@ var (
 // isOverItems reports whether each turn works on something else than the last.
 func (l *loop) isOverItems() bool {
 	l.findCounters()
-	var bound ast.Expr
-	switch stmt := l.stmt.(type) {
-	case *ast.ForStmt:
-		bound = stmt.Cond
-	case *ast.RangeStmt:
-		bound = stmt.X
-	}
 	takesNext := func(n ast.Node) bool {
 		call, ok := n.(*ast.CallExpr)
 		if !ok || !nextItem.MatchString(lastName(call.Fun)) {
@@ -124,7 +130,7 @@ func (l *loop) isOverItems() bool {
 		receiver, _ := l.method(call)
 		return receiver == nil || !isBackoff(types.ExprString(receiver)+typeName(l.TypeOf(receiver)))
 	}
-	if bound != nil && contains(bound, takesNext) {
+	if bound := l.bound(); bound != nil && contains(bound, takesNext) {
 		return true
 	}
 	return containsOutsideFuncs(l.body, func(n ast.Node) bool {
@@ -167,11 +173,60 @@ func (l *loop) selectsByCounter(n ast.Node) bool {
 		if attemptName.MatchString(counter.Name()) || isDuration(counter.Type()) {
 			continue
 		}
-		if slices.ContainsFunc(picks, func(e ast.Expr) bool { return e != nil && l.mentions(e, counter) }) {
+		if slices.ContainsFunc(picks, func(e ast.Expr) bool { return e != nil && l.comesFrom(e, counter, maxSteps) }) {
 			return true
 		}
 	}
 	return false
+}
+
+// comesFrom reports whether expr reads v, itself or through what the loop gives to other variables.
+func (l *loop) comesFrom(expr ast.Expr, v *types.Var, steps int) bool {
+	return steps > 0 && contains(expr, func(n ast.Node) bool {
+		id, _ := n.(*ast.Ident)
+		if id == nil || l.variable(id) == nil {
+			return false
+		}
+		through := l.variable(id)
+		if through == v {
+			return true
+		}
+		if t := through.Type(); isTime(t) || isError(t) || isBool(t) || isContext(t) {
+			return false
+		}
+		return slices.ContainsFunc(l.givenTo(l.body, through), func(given ast.Expr) bool { return l.comesFrom(given, v, steps/3) })
+	})
+}
+
+// walks reports whether each turn finds what the next one works on, as in a chain of parents.
+func (l *loop) walks() bool {
+	return containsOutsideFuncs(l.stmt, func(n ast.Node) bool {
+		step, ok := n.(*ast.AssignStmt)
+		return ok && step.Tok == token.ASSIGN && slices.ContainsFunc(step.Lhs, func(target ast.Expr) bool {
+			v := l.variable(target)
+			if v == nil || holds(l.body, v.Pos()) || isTime(v.Type()) || isError(elementOf(v.Type())) || isError(v.Type()) {
+				return false
+			}
+			return slices.ContainsFunc(step.Rhs, func(given ast.Expr) bool { return l.comesFrom(given, v, maxSteps) })
+		})
+	})
+}
+
+// countsAttempts reports whether the name of a counter, or of what bounds the loop, speaks of attempts.
+func (l *loop) countsAttempts() bool {
+	bound := l.bound()
+	return l.hasAttemptCounter() || (bound != nil && contains(bound, func(n ast.Node) bool {
+		id, ok := n.(*ast.Ident)
+		return ok && attemptName.MatchString(id.Name)
+	}))
+}
+
+// bound returns the loop's condition, or what it ranges over. It may be nil.
+func (l *loop) bound() ast.Expr {
+	if over, ok := l.stmt.(*ast.RangeStmt); ok {
+		return over.X
+	}
+	return l.stmt.(*ast.ForStmt).Cond
 }
 
 // findCounters finds the numbers that outlast a turn, and that each turn may change.
@@ -204,9 +259,9 @@ var directions = map[token.Token]int{
 }
 
 // retries reports whether a failure can send the loop round again, and a success end it.
-// One that never waits, and builds something up as it goes, is a search.
+// One that never waits, and builds something up or moves on as it goes, is a search.
 func (l *loop) retries() bool {
-	isSearch := !anyPath(l.rounds, waited) && l.gathers()
+	isSearch := !anyPath(l.rounds, waited) && (l.gathers() || (l.walks() && !l.countsAttempts()))
 	return anyPath(l.rounds, failed) && l.endsInSuccess() && !isSearch
 }
 
@@ -257,16 +312,16 @@ func (l *loop) endingsWhere(holds func(path) bool) (found []ending) {
 	return found
 }
 
-// reportLoop reports a finding at the for keyword. advice is what the loop's replacement does.
-func (l *loop) reportLoop(category, finding, advice string) {
+// reportLoop reports a finding at the node at fault. advice is what the loop's replacement does.
+func (l *loop) reportLoop(at ast.Node, category, finding, advice string) {
 	call := "retry.Until"
 	switch {
-	case !anyPath(l.rounds, failed):
+	case !anyPath(l.rounds, failed) && anyPath(l.rounds, waited):
 	case l.sig.Results().Len() > 1:
 		call = "retry.DoValue"
 	default:
 		call = "retry.Run"
 	}
-	keyword := &ast.Ident{NamePos: l.stmt.Pos(), Name: "for"}
-	l.report(keyword, category, nil, "this loop %s: retrykit's %s %s", finding, call, advice)
+	line := l.pass.Fset.Position(l.stmt.Pos()).Line
+	l.report(at, category, nil, "the loop on line %d %s: retrykit's %s %s", line, finding, call, advice)
 }

@@ -40,6 +40,9 @@ func (e *explorer) assume(condition ast.Expr, truth bool, p path) []path {
 	case *ast.Ident:
 		return e.assumeSet(c, truth, p)
 	}
+	if is, known := e.withLimitSet(condition); known {
+		return only(p, is == truth)
+	}
 	if paths, isLimit := e.assumeLimit(condition, truth, p); isLimit {
 		return paths
 	}
@@ -85,9 +88,6 @@ func (e *explorer) assumeSet(expr ast.Expr, isSet bool, p path) []path {
 		if was == unchecked {
 			p.facts |= succeeded
 		}
-		if was == unchecked && p.has(failed) && !slices.Contains(p.values[:], failure) {
-			p.facts |= someWorked
-		}
 	case was == unchecked:
 		e.store(&p, v, failure)
 		p.facts |= failed
@@ -95,8 +95,8 @@ func (e *explorer) assumeSet(expr ast.Expr, isSet bool, p path) []path {
 		e.store(&p, v, set)
 	}
 	p = p.guess()
-	if was == unknown && isBool(e.TypeOf(expr)) {
-		p = p.look()
+	if was == unknown && isBool(e.TypeOf(expr)) && !e.isFixed(expr) {
+		p = e.look(p)
 	}
 	// It is a wait's error, or one that we do not follow.
 	if was == unknown && isError(e.TypeOf(expr)) && isSet && p.has(inside) {
@@ -123,27 +123,58 @@ func (e *explorer) assumeUndecided(condition ast.Expr, truth bool, p path) []pat
 		}
 		return []path{p}
 	}
+	if e.isWait(condition) { // a helper, which reports whether it waited to the end
+		if !truth {
+			p.facts |= interrupted
+		}
+		return []path{e.runCalls(condition, p)}
+	}
 	tested, matches := e.errorTestedBy(condition, p)
 	if tested == nil {
-		return []path{e.runCalls(condition, p).look()}
+		return []path{e.look(e.runCalls(condition, p))}
 	}
 	if call, ok := condition.(*ast.CallExpr); ok && len(call.Args) > 1 && e.isWork(call) && !p.has(failed) {
-		return []path{p} // its other arguments may be why it is true
+		return e.askHelper(call, tested, p)
 	}
 	if truth != matches {
 		return []path{p}
 	}
 	e.store(&p, tested, failure)
 	p.facts |= failed
-	if saysNotYet(types.ExprString(condition)) {
+	if e.namesOneError(condition) || saysNotYet(types.ExprString(condition)) {
 		p.facts |= expected
 	}
 	return []path{p}
 }
 
-func (e *explorer) isSetByLoop(n ast.Node) bool {
+// namesOneError reports whether a condition holds for just one error or code, so that a loop
+// which goes round for it knows its cause.
+func (e *explorer) namesOneError(condition ast.Expr) bool {
+	call, isCall := condition.(*ast.CallExpr)
+	return isA[*ast.BinaryExpr](condition) || (isCall && e.calleeName(call) == "errors.Is")
+}
+
+// askHelper is assume for a call that is given an attempt's error and something more. If that is
+// the attempt's other result, such as a response, then its answer leaves the error open.
+func (e *explorer) askHelper(call *ast.CallExpr, err *types.Var, p path) []path {
+	isResult := func(arg ast.Expr) bool {
+		v := e.root(arg)
+		return v != nil && v != err && slices.ContainsFunc(e.givenTo(e.body, v), func(attempt ast.Expr) bool {
+			return slices.Contains(e.givenTo(e.body, err), attempt)
+		})
+	}
+	if e.load(p, err) != unchecked || !slices.ContainsFunc(call.Args, isResult) {
+		return []path{p}
+	}
+	withError := p.with(failed | kept)
+	e.store(&withError, err, failure)
+	e.store(&p, err, zero)
+	return []path{p, withError}
+}
+
+func (l *loop) isSetByLoop(n ast.Node) bool {
 	id, ok := n.(*ast.Ident)
-	return ok && e.assigns(e.stmt, e.variable(id))
+	return ok && l.assigns(l.stmt, l.variable(id))
 }
 
 // errorTestedBy returns the attempt's error that a condition asks about, or nil, and the

@@ -16,7 +16,9 @@ import (
 type explorer struct {
 	*loop
 	ownLimit  *comparison           // may be nil
-	variables []*types.Var          // those that paths know of
+	limits    []string              // what it compares its counters and clocks with
+	following map[*types.Var]bool   // the variables that directionOfReading is in the middle of
+	turning   map[*cfg.Block]bool   // the blocks from which the loop can go round
 	parents   map[ast.Node]ast.Stmt // the switch of a case's expression, or the select of a clause or its operation
 	attempts  map[types.Object]bool // what the loop calls to make an attempt
 	seen      map[position]bool
@@ -32,7 +34,10 @@ var neverReturns = regexp.MustCompile(`^(panic|Exit|Goexit|(?i:fatal|panic)(f|ln
 
 // explore reports false if the function is too much for it.
 func (l *loop) explore() bool {
-	e := &explorer{loop: l, parents: map[ast.Node]ast.Stmt{}, attempts: map[types.Object]bool{}, seen: map[position]bool{}}
+	e := &explorer{
+		loop: l, parents: map[ast.Node]ast.Stmt{}, attempts: map[types.Object]bool{}, seen: map[position]bool{},
+		following: map[*types.Var]bool{},
+	}
 	if !e.prepare() {
 		return false
 	}
@@ -41,6 +46,7 @@ func (l *loop) explore() bool {
 		e.store(&start, result, zero)
 	}
 	graph := cfg.New(l.fnBody, func(call *ast.CallExpr) bool { return !neverReturns.MatchString(lastName(call.Fun)) })
+	e.findTurning(graph)
 	e.visit(graph.Blocks[0], start)
 	for len(e.pending) > 0 && len(e.seen) < mostSteps {
 		next := e.pending[len(e.pending)-1]
@@ -54,10 +60,6 @@ func (l *loop) explore() bool {
 func (e *explorer) prepare() bool {
 	for n := range outsideFuncs(e.fnBody) {
 		switch n := n.(type) {
-		case *ast.BranchStmt:
-			if n.Tok == token.GOTO && holds(e.stmt, n.Pos()) {
-				return false
-			}
 		case *ast.SwitchStmt:
 			for _, expr := range casesOf(n.Body) {
 				e.parents[expr] = n
@@ -70,6 +72,7 @@ func (e *explorer) prepare() bool {
 		}
 	}
 	e.ownLimit = e.findOwnLimit()
+	e.findLimits()
 	e.findVariables()
 	return len(e.variables) <= mostVariables
 }
@@ -149,7 +152,7 @@ func (e *explorer) runBlock(block *cfg.Block, p path) {
 		for i, to := range block.Succs {
 			switch {
 			case condition != nil:
-				e.visit(to, e.assume(e.asCondition(condition), i == 0, p)...)
+				e.visit(to, e.branch(block, to, condition, i == 0, p)...)
 			case block.Kind == cfg.KindRangeLoop && block.Stmt == e.stmt:
 				e.visit(to, e.assumeMoreTurns(i == 0, p)...)
 			case len(block.Succs) > 1:
@@ -162,6 +165,38 @@ func (e *explorer) runBlock(block *cfg.Block, p path) {
 			e.lose(p)
 		}
 	}
+}
+
+// branch is assume for the condition that ends a block. A counter or a clock is a limit only
+// if it decides that the loop does not go round.
+func (e *explorer) branch(from, to *cfg.Block, condition ast.Expr, truth bool, p path) []path {
+	paths := e.assume(e.asCondition(condition), truth, p)
+	if !e.turning[from] || e.turning[to] {
+		for i := range paths {
+			paths[i].facts &^= limited &^ p.facts
+		}
+	}
+	return paths
+}
+
+func (e *explorer) findTurning(graph *cfg.CFG) {
+	e.turning = map[*cfg.Block]bool{}
+	for grew := true; grew; {
+		grew = false
+		for _, block := range slices.Backward(graph.Blocks) {
+			if e.turning[block] || block.Stmt == nil || !e.isInLoop(block) {
+				continue
+			}
+			if block.Stmt == e.stmt || slices.ContainsFunc(block.Succs, func(to *cfg.Block) bool { return e.turning[to] }) {
+				e.turning[block], grew = true, true
+			}
+		}
+	}
+}
+
+func (e *explorer) isInLoop(block *cfg.Block) bool {
+	isDone := block.Kind == cfg.KindForDone || block.Kind == cfg.KindRangeDone
+	return holds(e.stmt, block.Stmt.Pos()) && (block.Stmt != e.stmt || !isDone)
 }
 
 // lose notes a path that we cannot follow to a return.
@@ -197,16 +232,14 @@ func (e *explorer) enter(block *cfg.Block, p path) []path {
 	if block.Stmt == nil {
 		return []path{p}
 	}
-	isOwn := block.Stmt == e.stmt
-	isDone := block.Kind == cfg.KindForDone || block.Kind == cfg.KindRangeDone
-	switch inLoop := holds(e.stmt, block.Stmt.Pos()) && (!isOwn || !isDone); {
+	switch inLoop := e.isInLoop(block); {
 	case inLoop && p.has(after): // an outer loop has started it afresh
 		e.lose(p)
 		return nil
 	case !inLoop && p.has(inside):
 		e.exits = append(e.exits, p)
 		p.facts = p.facts&^inside | after
-	case isOwn && !isDone:
+	case inLoop && block.Stmt == e.stmt:
 		return e.enterOwn(block, p)
 	case inLoop && block.Kind == cfg.KindSelectCaseBody:
 		return e.enterCase(block.Stmt.(*ast.CommClause), p)
@@ -224,10 +257,7 @@ func (e *explorer) enterOwn(block *cfg.Block, p path) []path {
 		if !p.has(newTurn) {
 			e.rounds = append(e.rounds, p)
 		}
-		if !p.has(failed) {
-			p.facts |= someWorked
-		}
-		p.facts = p.facts&^limited | newTurn
+		p.facts = p.facts&^(limited|didOtherWork|choseToGoOn) | newTurn
 	}
 	p.facts |= inside
 	if !isBody {
@@ -245,7 +275,7 @@ func (e *explorer) enterCase(clause *ast.CommClause, p path) []path {
 	channel := channelOf(clause.Comm)
 	switch {
 	case channel == nil:
-		return []path{p.look().with(received)}
+		return []path{e.look(p).with(received)}
 	case e.contextOf(channel, "Done") != nil && e.isEscape(clause):
 		return []path{p.with(interrupted)}
 	case e.contextOf(channel, "Done") != nil:
@@ -253,13 +283,13 @@ func (e *explorer) enterCase(clause *ast.CommClause, p path) []path {
 	case e.isTimeout(channel):
 		return []path{p.with(outOfTime)}
 	case e.isTicks(channel) && e.onlyWaits(e.parents[clause].(*ast.SelectStmt)):
-		return []path{p.with(waited | idle)}
+		return []path{p.wait(clause.Comm)}
 	case e.isTicks(channel):
-		return []path{p.look().with(waited)}
+		return []path{e.look(p).with(waited)}
 	case isSignal(e.TypeOf(channel)):
 		return []path{p.with(interrupted)}
 	}
-	return []path{p.look().with(received)}
+	return []path{e.look(p).with(received)}
 }
 
 // isEscape reports whether a clause for a context's end may be meant only to skip a send
@@ -271,13 +301,15 @@ func (e *explorer) isEscape(clause *ast.CommClause) bool {
 			return false
 		}
 	}
-	return !e.onlyWaits(e.parents[clause].(*ast.SelectStmt))
+	return slices.ContainsFunc(e.parents[clause].(*ast.SelectStmt).Body.List, func(other ast.Stmt) bool {
+		return other.(*ast.CommClause).Comm != nil && !e.isTimeOrStop(other)
+	})
 }
 
 // endContext returns p once it has seen that ctx has ended.
 func (e *explorer) endContext(ctx ast.Expr, p path) []path {
 	if p.has(contextEnded) && p.endSeenAt == ctx {
-		e.spins = true
+		e.spinsAt = ctx
 		return nil
 	}
 	if !p.has(contextEnded) {

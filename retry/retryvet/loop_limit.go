@@ -7,6 +7,7 @@ import (
 	"go/constant"
 	"go/token"
 	"go/types"
+	"slices"
 )
 
 // A comparison has on its left what moves towards a limit.
@@ -45,7 +46,10 @@ func (e *explorer) asComparison(condition ast.Expr) (c comparison, direction int
 func (e *explorer) directionOf(expr ast.Expr) int {
 	switch expr := ast.Unparen(expr).(type) {
 	case *ast.Ident:
-		return e.counters[e.variable(expr)]
+		if direction := e.counters[e.variable(expr)]; direction != 0 {
+			return direction
+		}
+		return e.directionOfReading(e.variable(expr))
 	case *ast.BinaryExpr:
 		if expr.Op == token.ADD || (expr.Op == token.SUB && e.Types[expr.Y].Value != nil) {
 			return e.directionOf(expr.X)
@@ -59,11 +63,71 @@ func (e *explorer) directionOf(expr ast.Expr) int {
 			return -1
 		case e.Types[expr.Fun].IsType():
 			return e.directionOf(expr.Args[0])
+		case name == "Sub" && len(expr.Args) == 1 && e.directionOf(receiver) == 0:
+			return -e.directionOf(expr.Args[0])
 		case receiver != nil:
 			return e.directionOf(receiver)
 		}
 	}
 	return 0
+}
+
+// directionOfReading is directionOf for a variable into which each turn reads the clock. v may be nil.
+func (e *explorer) directionOfReading(v *types.Var) int {
+	if v == nil || !isTime(v.Type()) || e.following[v] {
+		return 0
+	}
+	e.following[v] = true
+	defer delete(e.following, v)
+	given := e.givenTo(e.body, v)
+	if stmt, ok := e.stmt.(*ast.ForStmt); ok && stmt.Post != nil {
+		given = append(given, e.givenTo(stmt.Post, v)...)
+	}
+	if len(given) != 1 || e.mentionsCounter(given[0]) {
+		return 0
+	}
+	return e.directionOf(given[0])
+}
+
+// withLimitSet decides a test for "no limit", such as most == 0 or deadline.IsZero(), by taking
+// it that there is a limit.
+func (e *explorer) withLimitSet(condition ast.Expr) (is, known bool) {
+	if receiver, name := e.method(condition); name == "IsZero" {
+		return false, e.isLimit(receiver)
+	}
+	c, ok := condition.(*ast.BinaryExpr)
+	if !ok || mirrored[c.Op] == token.ILLEGAL || !isInteger(e.TypeOf(c.X)) || !holds(e.stmt, c.Pos()) {
+		return false, false
+	}
+	if base, n := e.linear(c.Y); base != "" || n > 0 {
+		return false, false
+	}
+	return c.Op == token.GTR || c.Op == token.GEQ || c.Op == token.NEQ, e.isLimit(c.X) || (isDuration(e.TypeOf(c.X)) && e.isFixed(c.X))
+}
+
+// isLimit reports whether the loop compares a counter or a clock with expr.
+func (e *explorer) isLimit(expr ast.Expr) bool {
+	return e.directionOf(expr) == 0 && slices.Contains(e.limits, types.ExprString(expr))
+}
+
+func (e *explorer) findLimits() {
+	for n := range outsideFuncs(e.stmt) {
+		if condition, ok := n.(ast.Expr); ok {
+			if c, direction := e.asComparison(condition); direction != 0 {
+				base, _ := e.linear(c.limit)
+				e.limits = append(e.limits, base)
+			}
+		}
+	}
+}
+
+// isFixed reports whether expr is a variable of the function that nothing changes once it is set.
+func (e *explorer) isFixed(expr ast.Expr) bool {
+	v := e.variable(expr)
+	if v == nil || !holds(e.fn, v.Pos()) || e.index().addressed[v] || e.assigns(e.stmt, v) {
+		return false
+	}
+	return v.Kind() == types.ParamVar || slices.Contains(e.variables, v) || isDuration(v.Type())
 }
 
 // assumeLimit is assume for a condition on a counter or a clock.
@@ -104,6 +168,8 @@ func (e *explorer) assumeLimit(condition ast.Expr, truth bool, p path) (paths []
 		return []path{p}, true
 	case reached:
 		return only(p.with(outOfTurns), !p.has(underLimit)), true
+	case p.has(lastTurn) && e.ownLimit != nil && e.same(c.moving, e.ownLimit.moving):
+		return nil, true // it may well be the loop's own limit under another name
 	}
 	return []path{p.with(underLimit)}, true
 }

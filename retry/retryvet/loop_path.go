@@ -21,6 +21,9 @@ const (
 
 func (v value) isSet() bool { return v == set || v == failure }
 
+// contradicts reports whether one of the two is sure to be zero, and the other is sure not to be.
+func (v value) contradicts(w value) bool { return (v == zero && w.isSet()) || (w == zero && v.isSet()) }
+
 type facts uint32
 
 const (
@@ -33,7 +36,7 @@ const (
 	looked    // it has made an attempt, or tested something that we cannot decide
 	succeeded // an attempt's error has been found to be nil
 	failed    // an attempt has failed
-	expected  // with an error that only says "not yet"
+	expected  // with an error that the loop names, or that only says "not yet"
 	kept      // the failure has been logged, stored or passed on
 	waited
 	idle        // it has waited since it last looked
@@ -46,11 +49,11 @@ const (
 
 	contextEnded // and the path has done nothing that might end the loop
 	triedAgain   // after the loop
-	someWorked   // a turn has not ended in a failure
+	didOtherWork // after a limit, which may make up for the failure
 	stored       // a failure has been put into a variable, or into the results
 	checked      // after the loop, it has tested something that the loop sets and we do not follow
 	guessed      // at a branch after the loop
-	announced    // it has logged something at a limit
+	choseToGoOn  // after a limit, it has logged that it goes on regardless
 
 	limited = outOfTurns | outOfTime
 	ofATurn = looked | succeeded | failed | expected | kept | waited | interrupted | received | gaveContext
@@ -64,6 +67,7 @@ const (
 type path struct {
 	facts
 	values    [mostVariables]value
+	idleAt    ast.Node // where it waited, if it is idle
 	endSeenAt ast.Expr // where it first saw that a context had ended
 }
 
@@ -92,13 +96,21 @@ func (p path) guess() path {
 }
 
 // look notes an attempt, or a test that we cannot decide.
-func (p path) look() path {
+func (l *loop) look(p path) path {
 	if !p.has(inside) {
 		return p
 	}
 	if p.has(newTurn) {
+		l.beginnings = append(l.beginnings, p)
 		p.facts &^= newTurn | ofATurn
 	}
 	p.facts &^= idle | underLimit | limited
+	p.idleAt = nil
 	return p.with(looked)
+}
+
+// wait notes that the path does nothing at n but let time pass.
+func (p path) wait(n ast.Node) path {
+	p.idleAt = n
+	return p.with(waited | idle)
 }

@@ -6,6 +6,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"regexp"
 	"slices"
 )
 
@@ -70,24 +71,46 @@ func (e *explorer) runCalls(n ast.Node, p path) path {
 		call, _ := n.(*ast.CallExpr)
 		switch {
 		case p.has(inside) && e.isWait(n):
-			p.facts |= waited | idle
-			e.sleeps = e.sleeps || e.isLongSleep(call)
+			p = p.wait(n)
+			if e.isLongSleep(n) && (e.sleep == nil || n.Pos() < e.sleep.Pos()) {
+				e.sleep = n
+			}
 		case p.has(inside) && channelOf(n) != nil:
-			p = p.look().with(received)
-		case call != nil && isLog(call) && unused == call && p.hasAny(limited):
-			p.facts |= announced
+			p = e.look(p).with(received)
+		case call != nil && isLog(call) && unused == call && p.hasAny(limited) && saysGoingOn(call):
+			p.facts |= choseToGoOn
 		case call == nil || !e.isWork(call):
 		case p.has(after) && e.attempts[e.callee(call)]:
 			p.facts |= triedAgain
+		case p.hasAny(limited) && (p.has(after) || unused == call) && e.mayMakeUp(call, unused == call, p):
+			p.facts |= didOtherWork
 		case p.has(inside) && unused != call:
 			e.attempts[e.callee(call)] = true
-			p = p.look()
+			p = e.look(p)
 			if e.takesContext(call) {
 				p.facts |= gaveContext
 			}
 		}
 	}
 	return p
+}
+
+var (
+	goingOn  = regexp.MustCompile(`(?i)continu|proceed|go(ing)? on|anyway|regardless|ignor|skip|assum|best.effort|fall(ing)? ?back`)
+	tidiesUp = regexp.MustCompile(`^(Close|R?Unlock|Done|\w*[cC]ancel|Inc|Add|Observe)$`)
+)
+
+func saysGoingOn(log *ast.CallExpr) bool {
+	return contains(log, func(n ast.Node) bool {
+		text, ok := n.(*ast.BasicLit)
+		return ok && goingOn.MatchString(text.Value)
+	})
+}
+
+// mayMakeUp reports whether a call may get what the loop did not, as a kill does after a wait
+// for a process to stop.
+func (e *explorer) mayMakeUp(call *ast.CallExpr, isStatement bool, p path) bool {
+	return !tidiesUp.MatchString(lastName(call.Fun)) && (endsInError(e.TypeOf(call)) || (isStatement && !p.has(failed)))
 }
 
 // assign returns what p becomes with the values that n gives to variables.

@@ -4,13 +4,11 @@ package retryvet
 
 import (
 	"go/ast"
-	"go/constant"
 	"go/token"
 	"go/types"
 	"iter"
 	"regexp"
 	"slices"
-	"time"
 
 	"golang.org/x/tools/go/types/typeutil"
 )
@@ -60,6 +58,7 @@ func isBasic(t types.Type, info types.BasicInfo) bool {
 func isBool(t types.Type) bool     { return isBasic(t, types.IsBoolean) }
 func isInteger(t types.Type) bool  { return isBasic(t, types.IsInteger) }
 func isDuration(t types.Type) bool { return typeName(t) == "time.Duration" }
+func isTime(t types.Type) bool     { return isDuration(t) || typeName(t) == "time.Time" }
 func isContext(t types.Type) bool  { return typeName(t) == "context.Context" }
 
 // elementOf returns the element type of a slice, an array or a channel, or nil.
@@ -125,44 +124,6 @@ func (l *loop) isTimeout(channel ast.Expr) bool {
 	})
 }
 
-var saysStop = regexp.MustCompile(`(?i)stop|quit|cancel|clos|shutdown|exit|abort|interrupt`).MatchString
-
-// onlyWaits reports whether nothing but time, or an order to stop, ends a select.
-func (l *loop) onlyWaits(stmt *ast.SelectStmt) bool {
-	return !slices.ContainsFunc(stmt.Body.List, func(clause ast.Stmt) bool {
-		channel := channelOf(clause.(*ast.CommClause).Comm)
-		if channel == nil {
-			return true
-		}
-		return !l.isTicks(channel) && l.contextOf(channel, "Done") == nil && !saysStop(types.ExprString(channel))
-	})
-}
-
-var waitName = regexp.MustCompile(`(?i)^(\w*\.)*(\w*sleep\w*|pause(\.for)?)$`)
-
-// isWait reports whether n is a call or a receive that only lets time pass.
-func (c *checker) isWait(n ast.Node) bool {
-	if channel := channelOf(n); channel != nil {
-		return c.isTicks(channel)
-	}
-	call, ok := n.(*ast.CallExpr)
-	if !ok || isDuration(c.TypeOf(call)) {
-		return false
-	}
-	takesDuration := slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return isDuration(c.TypeOf(arg)) })
-	return takesDuration && waitName.MatchString(types.ExprString(call.Fun))
-}
-
-// isLongSleep is false for a yield of a millisecond, which no caller would notice. call may be nil.
-func (c *checker) isLongSleep(call *ast.CallExpr) bool {
-	if call == nil || c.calleeName(call) != "time.Sleep" {
-		return false
-	}
-	length := c.Types[call.Args[0]].Value
-	yield := constant.MakeInt64(int64(time.Millisecond))
-	return length == nil || constant.Compare(constant.ToInt(length), token.GTR, yield)
-}
-
 var (
 	logName = regexp.MustCompile(`^((F?[pP]rint|[lL]og|[dD]ebug|[iI]nfo|[wW]arn|Warning|Error|Trace|Notice|Msg)` +
 		`(f|ln|w|S|Context)?|V|With\w*)$`)
@@ -178,14 +139,16 @@ func isLog(call *ast.CallExpr) bool { return logName.MatchString(lastName(call.F
 
 // isWork reports whether a call may be an attempt, and is not part of the loop around one.
 func (c *checker) isWork(call *ast.CallExpr) bool {
-	if c.Types[call.Fun].IsType() || c.Types[call.Fun].IsBuiltin() || isDuration(c.TypeOf(call)) {
-		return false
-	}
-	if callee := c.callee(call); callee != nil && callee.Pkg() != nil && slices.Contains(plumbing, callee.Pkg().Path()) {
+	if c.Types[call.Fun].IsType() || c.Types[call.Fun].IsBuiltin() || isTime(c.TypeOf(call)) || c.isPlumbing(call) {
 		return false
 	}
 	makes := isError(c.TypeOf(call)) && makesError.MatchString(lastName(call.Fun))
 	return !isLog(call) && !c.isWait(call) && !makes && c.wrapsOnly(call) == nil
+}
+
+func (c *checker) isPlumbing(call *ast.CallExpr) bool {
+	callee := c.callee(call)
+	return callee != nil && callee.Pkg() != nil && slices.Contains(plumbing, callee.Pkg().Path())
 }
 
 // wrapsOnly returns the argument of a call that is nil exactly if that argument is, or nil.
@@ -232,36 +195,44 @@ var saysEnded = regexp.MustCompile(`(?i)done|cancel|stop|clos|expired`).MatchStr
 func (l *loop) takesContext(call *ast.CallExpr) bool {
 	return slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
 		v := l.variable(arg)
-		return v != nil && isContext(v.Type()) && !holds(l.body, v.Pos()) && l.canEnd(v, maxSteps)
+		return v != nil && isContext(v.Type()) && !holds(l.body, v.Pos()) && l.canEnd(v)
 	})
 }
 
 var neverEnds = []string{"context.Background", "context.TODO", "context.WithoutCancel"}
 
-// canEnd is false for a context that is made from context.Background with no way to end it.
-func (l *loop) canEnd(ctx *types.Var, steps int) bool {
+// canEnd is false for a context that, where the loop begins, is sure to be made from
+// context.Background with no way to end it.
+func (l *loop) canEnd(ctx *types.Var) bool { return l.canEndAt(ctx, l.body.Pos(), maxSteps) }
+
+func (l *loop) canEndAt(ctx *types.Var, pos token.Pos, steps int) bool {
 	if ctx.Kind() == types.PackageVar || steps == 0 {
 		return false
 	}
-	given := l.givenTo(l.decl, ctx)
-	isEndless := func(value ast.Expr) bool {
-		call, ok := value.(*ast.CallExpr)
-		if !ok || !isContext(l.TypeOf(call)) { // with a second result, there is a cancel function
+	for _, w := range slices.Backward(l.index().writes[ctx]) {
+		if w.stmt.End() > pos {
+			continue
+		}
+		if !l.isEndless(w, steps) {
+			return true
+		}
+		if scope := l.pass.Pkg.Scope().Innermost(w.stmt.Pos()); scope.Contains(pos) { // it is under no condition
 			return false
 		}
-		return contains(call, func(n ast.Node) bool {
-			if inner, ok := n.(*ast.CallExpr); ok {
-				return slices.Contains(neverEnds, l.calleeName(inner))
-			}
-			id, ok := n.(*ast.Ident)
-			if !ok || !isContext(l.TypeOf(id)) {
-				return false
-			}
-			parent := l.variable(id)
-			return parent != nil && parent != ctx && !l.canEnd(parent, steps/2)
-		})
 	}
-	return !slices.ContainsFunc(given, isEndless)
+	return true
+}
+
+// isEndless reports whether w gives its variable a context that cannot end.
+func (l *loop) isEndless(w write, steps int) bool {
+	call, ok := w.value.(*ast.CallExpr) // with a second result, there is a cancel function
+	return ok && contains(call, func(n ast.Node) bool {
+		if inner, ok := n.(*ast.CallExpr); ok {
+			return slices.Contains(neverEnds, l.calleeName(inner))
+		}
+		id, ok := n.(*ast.Ident)
+		return ok && isContext(l.TypeOf(id)) && l.variable(id) != nil && !l.canEndAt(l.variable(id), w.stmt.Pos(), steps-1)
+	})
 }
 
 // hasOwnTimeout reports whether the loop's own function has given ctx a deadline.

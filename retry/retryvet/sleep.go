@@ -7,11 +7,11 @@ import (
 
 // checkSleep finds a wait that a context in scope cannot end.
 func (l *loop) checkSleep() {
-	if !l.sleeps {
+	if l.sleep == nil {
 		return
 	}
 	if ctx := l.contextInScope(); ctx != "" {
-		l.reportLoop("sleep", "waits in time.Sleep, which "+ctx+" cannot interrupt", "stops waiting when it ends")
+		l.reportLoop(l.sleep, "sleep", "waits in time.Sleep, which "+ctx+" cannot interrupt", "stops waiting when it ends")
 	}
 }
 
@@ -29,7 +29,7 @@ func (l *loop) contextInScope() (found string) {
 			continue
 		}
 		switch {
-		case isContext(v.Type()) && !l.canEnd(v, maxSteps): // the function has chosen to go on
+		case isContext(v.Type()) && !l.canEnd(v): // the function has chosen to go on
 			return ""
 		case isContext(v.Type()):
 			found = v.Name()

@@ -21,8 +21,8 @@ func (l *loop) checkSpin() {
 			places++
 		}
 	}
-	if l.spins && places == 1 {
-		l.reportLoop("spin", spinFinding, spinAdvice)
+	if l.spinsAt != nil && places == 1 {
+		l.reportLoop(l.spinsAt, "spin", spinFinding, spinAdvice)
 	}
 }
 
@@ -33,6 +33,6 @@ func (l *loop) checkEndless() {
 		return
 	}
 	if anyPath(l.rounds, failed|gaveContext) && !anyPath(l.rounds, interrupted) {
-		l.reportLoop("spin", spinFinding, spinAdvice)
+		l.reportLoop(&ast.Ident{NamePos: l.stmt.Pos(), Name: "for"}, "spin", spinFinding, spinAdvice)
 	}
 }

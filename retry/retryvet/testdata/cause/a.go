@@ -19,22 +19,22 @@ var (
 var errGaveUp = errors.New("gave up")
 
 func drops() error {
-	for range 3 { // want "holds none of its failures"
+	for range 3 {
 		if err := try(); err == nil {
 			return nil
 		}
 	}
-	return errGaveUp
+	return errGaveUp // want "holds none of its failures"
 }
 
 func keepsOnlyAFinalOne(isPassing func(error) bool) error {
-	for n := 1; ; n++ { // want "holds none of its failures"
+	for n := 1; ; n++ {
 		err := try()
 		if err == nil || !isPassing(err) {
 			return err
 		}
 		if n > 5 {
-			return fmt.Errorf("no luck in %d attempts", n)
+			return fmt.Errorf("no luck in %d attempts", n) // want "holds none of its failures"
 		}
 	}
 }
@@ -42,10 +42,10 @@ func keepsOnlyAFinalOne(isPassing func(error) bool) error {
 func timesOut(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for try() != nil { // want "holds none of its failures"
+	for try() != nil {
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return ctx.Err() // want "holds none of its failures"
 		case <-time.After(time.Second):
 		}
 	}
@@ -103,4 +103,25 @@ func triesEachPort() (net.Listener, error) {
 		}
 	}
 	return nil, errGaveUp
+}
+
+
+func readsTheClockIntoAVariable(start time.Time, limit time.Duration) error {
+	for try() != nil {
+		elapsed := time.Since(start)
+		if limit > 0 && elapsed > limit {
+			return errGaveUp // want "holds none of its failures"
+		}
+	}
+	return nil
+}
+
+
+func retriesOneError(errConflict error) error {
+	for range 3 {
+		if err := try(); !errors.Is(err, errConflict) {
+			return err
+		}
+	}
+	return errors.New("too many conflicts")
 }

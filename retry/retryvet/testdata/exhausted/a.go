@@ -15,23 +15,23 @@ var (
 )
 
 func fallsOut() error {
-	for range 3 { // want "returns a nil error when every attempt has failed: retrykit's retry.Run"
+	for range 3 {
 		if err := try(); err == nil {
 			break
 		}
 	}
-	return nil
+	return nil // want "returns a nil error when every attempt has failed: retrykit's retry.Run"
 }
 
 func shadows(ctx context.Context) (n int, err error) {
-	for i := 0; i < 3; i++ { // want "every attempt has failed: retrykit's retry.DoValue"
+	for i := 0; i < 3; i++ {
 		n, err := fetch(ctx)
 		if err == nil {
 			return n, nil
 		}
 		log.Print(err)
 	}
-	return n, err
+	return n, err // want "every attempt has failed: retrykit's retry.DoValue"
 }
 
 func shadowsWhatWasChecked() error {
@@ -39,17 +39,17 @@ func shadowsWhatWasChecked() error {
 	if err != nil {
 		return err
 	}
-	for attempts := 3; attempts > 0; attempts-- { // want "every attempt has failed"
+	for attempts := 3; attempts > 0; attempts-- {
 		err := try()
 		if err == nil {
 			break
 		}
 	}
-	return err
+	return err // want "every attempt has failed"
 }
 
 func offByOne(most int) error {
-	for i := 0; i < most; i++ { // want "every attempt has failed"
+	for i := 0; i < most; i++ {
 		err := try()
 		if err == nil {
 			break
@@ -58,17 +58,17 @@ func offByOne(most int) error {
 			return err
 		}
 	}
-	return nil
+	return nil // want "every attempt has failed"
 }
 
 func runsOutOfTime(deadline time.Time) error {
-	for time.Now().Before(deadline) { // want "what it waits for has not happened: retrykit's retry.Until"
+	for time.Now().Before(deadline) {
 		if ready() {
 			break
 		}
 		time.Sleep(time.Second)
 	}
-	return nil
+	return nil // want "what it waits for has not happened: retrykit's retry.Until"
 }
 
 func stopsAtTheLast(most int) error {
@@ -168,7 +168,7 @@ func fallsBack(ctx context.Context) (int, error) {
 	return version, nil
 }
 
-func repairs(repair func() error) (err error) {
+func returnsTheRepairsError(repair func() error) (err error) {
 	for range 3 {
 		if err = try(); err == nil {
 			return nil
@@ -177,5 +177,5 @@ func repairs(repair func() error) (err error) {
 			log.Print(err)
 		}
 	}
-	return err
+	return err // want "every attempt has failed"
 }

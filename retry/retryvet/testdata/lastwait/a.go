@@ -15,24 +15,24 @@ var (
 var errNotReady = errors.New("not ready")
 
 func retries() (err error) {
-	for i := 0; i < 3; i++ { // want "waits after its last attempt"
+	for i := 0; i < 3; i++ {
 		if err = try(); err == nil {
 			return nil
 		}
-		time.Sleep(time.Second)
+		time.Sleep(time.Second) // want "waits after its last attempt"
 	}
 	return err
 }
 
 func polls(ctx context.Context) error {
-	for range 3 { // want "waits after its last attempt: retrykit's retry.Until"
+	for range 3 {
 		if ready() {
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(time.Second):
+		case <-time.After(time.Second): // want "waits after its last attempt: retrykit's retry.Until"
 		}
 	}
 	return errNotReady
@@ -40,7 +40,7 @@ func polls(ctx context.Context) error {
 
 func checksAtTheTop() (err error) {
 	attempts := 0
-	for { // want "waits after its last attempt"
+	for {
 		if attempts >= 3 {
 			return err
 		}
@@ -48,17 +48,17 @@ func checksAtTheTop() (err error) {
 			return nil
 		}
 		attempts++
-		<-time.After(time.Second)
+		<-time.After(time.Second) // want "waits after its last attempt"
 	}
 }
 
 func guardsWrongly(most int) (err error) {
-	for i := 0; i < most; i++ { // want "waits after its last attempt"
+	for i := 0; i < most; i++ {
 		if err = try(); err == nil {
 			return nil
 		}
 		if i < most {
-			time.Sleep(time.Second)
+			time.Sleep(time.Second) // want "waits after its last attempt"
 		}
 	}
 	return err
@@ -120,4 +120,45 @@ func awaitsAResult(result <-chan int) error {
 		}
 	}
 	return errNotReady
+}
+
+
+func rest() { time.Sleep(time.Second) }
+
+func waitsInAHelper(most int) (err error) {
+	for i := 0; most <= 0 || i < most; i++ {
+		if err = try(); err == nil {
+			return nil
+		}
+		rest() // want "waits after its last attempt"
+	}
+	return err
+}
+
+func restUnless(isLast bool) {
+	if !isLast {
+		time.Sleep(time.Second)
+	}
+}
+
+func guardsInAHelper() (err error) {
+	for i := range 3 {
+		if err = try(); err == nil {
+			return nil
+		}
+		restUnless(i == 2)
+	}
+	return err
+}
+
+func guardsALimitOrNone(most int) (err error) {
+	for i := 0; most == 0 || i < most; i++ {
+		if err = try(); err == nil {
+			return nil
+		}
+		if most == 0 || i < most-1 {
+			time.Sleep(time.Second)
+		}
+	}
+	return err
 }

@@ -14,17 +14,17 @@ var (
 )
 
 func retries(ctx context.Context) error {
-	for n := 1; ; n++ { // want "waits in time.Sleep, which ctx cannot interrupt: retrykit's retry.Run"
+	for n := 1; ; n++ {
 		if err := try(); err == nil || n == 3 {
 			return err
 		}
-		time.Sleep(time.Second)
+		time.Sleep(time.Second) // want "waits in time.Sleep, which ctx cannot interrupt: retrykit's retry.Run"
 	}
 }
 
 func polls(_ http.ResponseWriter, r *http.Request) {
-	for !ready() { // want `r.Context\(\) cannot interrupt: retrykit's retry.Until`
-		time.Sleep(time.Second)
+	for !ready() {
+		time.Sleep(time.Second) // want `r.Context\(\) cannot interrupt: retrykit's retry.Until`
 	}
 }
 
@@ -90,5 +90,48 @@ func serves(ctx context.Context, listener net.Listener, handle func(net.Conn)) {
 			continue
 		}
 		go handle(conn)
+	}
+}
+
+
+func rest(seconds int) { time.Sleep(time.Duration(seconds) * time.Second) }
+
+func sleepsInAHelper(ctx context.Context) {
+	for !ready() {
+		rest(1) // want "ctx cannot interrupt"
+	}
+}
+
+func wait(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(time.Second):
+		return true
+	}
+}
+
+func waitsInAHelper(ctx context.Context) {
+	for !ready() && wait(ctx) {
+	}
+}
+
+func isGivenAnEndLater(limit time.Duration) {
+	ctx := context.Background()
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	for n, _ := fetch(ctx); n == 0; n, _ = fetch(ctx) {
+		time.Sleep(time.Second) // want "ctx cannot interrupt"
+	}
+}
+
+func losesItsEndLater(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
+	ctx = context.WithValue(ctx, "key", 1)
+	for n, _ := fetch(ctx); n == 0; n, _ = fetch(ctx) {
+		time.Sleep(time.Second)
 	}
 }

@@ -13,9 +13,9 @@ var (
 )
 
 func breaksTheSelect(ctx context.Context) {
-	for !ready() { // want "goes round again after its context has ended"
+	for !ready() {
 		select {
-		case <-ctx.Done():
+		case <-ctx.Done(): // want "goes round again after its context has ended"
 			log.Print("stopping")
 			break
 		case <-time.After(time.Second):
@@ -84,6 +84,27 @@ func skipsASend(ctx context.Context, in <-chan int, out chan<- int) {
 		select {
 		case out <- <-in:
 		case <-ctx.Done():
+		}
+	}
+}
+
+
+func logsBesideADefault(ctx context.Context) {
+	for try() != nil {
+		select {
+		case <-ctx.Done(): // want "goes round again after its context has ended"
+			log.Print("stopping")
+		default:
+		}
+	}
+}
+
+func returnsBesideADefault(ctx context.Context) {
+	for try() != nil {
+		select {
+		case <-ctx.Done():
+			return
+		default:
 		}
 	}
 }

@@ -1,0 +1,133 @@
+package exhausted
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"time"
+)
+
+func killsItAfterwards(kill func() error, deadline time.Time) error {
+	for time.Now().Before(deadline) {
+		if try() == nil {
+			return nil
+		}
+		time.Sleep(time.Second)
+	}
+	if err := kill(); err != nil {
+		return err
+	}
+	return nil
+}
+
+func onlyTidiesUpAfterwards(c interface{ Close() error }) error {
+	for range 3 {
+		if try() == nil {
+			return nil
+		}
+	}
+	_ = c.Close()
+	return nil // want "every attempt has failed"
+}
+
+func walksUpParents(dir string, open func(string) error, parent func(string) string) error {
+	for range 10 {
+		if open(dir) == nil {
+			break
+		}
+		next := parent(dir)
+		dir = next
+	}
+	return nil
+}
+
+func picksThroughAVariable(first, n int, servers []func() error) error {
+	for i := 0; i < n; i++ {
+		at := (first + i) % n
+		if servers[at]() == nil {
+			break
+		}
+	}
+	return nil
+}
+
+func hasALimitOrNone(most int) error {
+	for i := 0; most == 0 || i < most; i++ {
+		if try() == nil {
+			break
+		}
+	}
+	return nil // want "every attempt has failed"
+}
+
+func readsTheClockIntoAVariable(deadline time.Time) error {
+	for !ready() {
+		if left := deadline.Sub(time.Now()); left <= 0 {
+			break
+		}
+		time.Sleep(time.Second)
+	}
+	return nil // want "has not happened"
+}
+
+func hasAGoto() error {
+	for range 3 {
+		if try() == nil {
+			goto done
+		}
+	}
+done:
+	return nil // want "every attempt has failed"
+}
+
+func hasAGotoAndAnError() (err error) {
+	for range 3 {
+		if err = try(); err == nil {
+			goto done
+		}
+	}
+	return fmt.Errorf("three times: %w", err)
+done:
+	return nil
+}
+
+func testsItsErrorAtTheTop() error {
+	err := errors.New("not tried")
+	for attempt := 0; attempt < 3; attempt++ {
+		if err == nil {
+			break
+		}
+		if err = try(); err != nil {
+			log.Print(err)
+		}
+	}
+	return err
+}
+
+func readsTheClockOnlyToLog(start time.Time) error {
+	for {
+		done := ready()
+		if time.Since(start) > time.Minute {
+			log.Print("this is slow")
+		}
+		if done {
+			return nil
+		}
+		time.Sleep(time.Second)
+	}
+}
+
+
+func hasItsLimitUnderTwoNames(retries int) error {
+	attempts := retries + 1
+	for attempt := range attempts {
+		err := try()
+		if err == nil || attempt >= retries {
+			return err
+		}
+		if !ready() {
+			return err
+		}
+	}
+	return nil
+}
