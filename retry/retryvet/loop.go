@@ -54,7 +54,8 @@ func (c *checker) checkLoops(file *ast.File) {
 			return true
 		}
 		isRetry := l.retries() || l.polls()
-		if isRetry || (l.countsAttempts() && l.endsInSuccess()) { // which may go round for a status alone
+		// A loop that goes round for a status alone, with no wait, shows by its limit what it is for.
+		if isRetry || (l.endsInSuccess() && (l.countsAttempts() || anyPath(l.exits, outOfTime))) {
 			l.checkExhausted()
 		}
 		if isRetry {
@@ -107,7 +108,7 @@ func (l *loop) mayRetry() bool {
 	}
 	return containsOutsideFuncs(l.stmt, func(n ast.Node) bool {
 		call, ok := n.(*ast.CallExpr)
-		return l.isWait(n) || (ok && endsInError(l.TypeOf(call)))
+		return l.isWait(n) || (ok && returnsError(l.TypeOf(call)))
 	})
 }
 
@@ -138,6 +139,8 @@ func (l *loop) isOverItems() bool {
 		return (ok && sel.Sel.Name == "EOF" && !l.hasAttemptCounter()) || l.selectsByCounter(n)
 	})
 }
+
+var saysAgain = regexp.MustCompile(`(?i)retry|again|continue`).MatchString
 
 var isBackoff = regexp.MustCompile(`(?i)backoff|retr[yi]|attempt`).MatchString
 
@@ -212,10 +215,11 @@ func (l *loop) walks() bool {
 	})
 }
 
-// countsAttempts reports whether the name of a counter, or of what bounds the loop, speaks of attempts.
+// countsAttempts reports whether the name of a counter, a flag or the loop's bound speaks of attempts.
 func (l *loop) countsAttempts() bool {
 	bound := l.bound()
-	return l.hasAttemptCounter() || (bound != nil && contains(bound, func(n ast.Node) bool {
+	asksForMore := func(v *types.Var) bool { return isBool(v.Type()) && saysAgain(v.Name()) && l.assigns(l.body, v) }
+	return l.hasAttemptCounter() || slices.ContainsFunc(l.variables, asksForMore) || (bound != nil && contains(bound, func(n ast.Node) bool {
 		id, ok := n.(*ast.Ident)
 		return ok && attemptName.MatchString(id.Name)
 	}))
@@ -248,6 +252,8 @@ func (l *loop) findCounters() {
 		case *ast.AssignStmt:
 			if direction, ok := directions[n.Tok]; ok {
 				add(n.Lhs[0], direction)
+			} else if sum, ok := n.Rhs[0].(*ast.BinaryExpr); ok && sum.Op == token.ADD && l.same(n.Lhs[0], sum.X) {
+				add(n.Lhs[0], 1)
 			}
 		}
 	}

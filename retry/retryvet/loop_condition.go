@@ -78,6 +78,9 @@ func (e *explorer) assumeSet(expr ast.Expr, isSet bool, p path) []path {
 	p = e.runCalls(expr, p)
 	v := e.variable(expr)
 	was := e.errorValue(expr, p)
+	if p.has(after) && was == set && isBool(e.TypeOf(expr)) && e.isSetByLoop(expr) { // some turn has worked
+		p.facts |= checked
+	}
 	switch {
 	case was == failure && isSet && p.has(inside|contextEnded):
 		return []path{p.with(failed)}

@@ -51,7 +51,7 @@ const (
 	triedAgain   // after the loop
 	didOtherWork // after a limit, which may make up for the failure
 	stored       // a failure has been put into a variable, or into the results
-	checked      // after the loop, it has tested something that the loop sets and we do not follow
+	checked      // after the loop, it has tested something that the loop sets, and that may mean success
 	guessed      // at a branch after the loop
 	choseToGoOn  // after a limit, it has logged that it goes on regardless
 

@@ -47,6 +47,14 @@ func endsInError(t types.Type) bool {
 	return isError(t)
 }
 
+// returnsError is endsInError for an error in any place.
+func returnsError(t types.Type) bool {
+	if results, ok := t.(*types.Tuple); ok {
+		return slices.ContainsFunc(slices.Collect(results.Variables()), func(v *types.Var) bool { return isError(v.Type()) })
+	}
+	return isError(t)
+}
+
 func isBasic(t types.Type, info types.BasicInfo) bool {
 	if t == nil {
 		return false

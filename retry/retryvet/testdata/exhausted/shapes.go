@@ -131,3 +131,41 @@ func hasItsLimitUnderTwoNames(retries int) error {
 	}
 	return nil
 }
+
+
+func addsUpItsWaits(limit int) error {
+	for waited := 0; waited < limit; waited = waited + 2 {
+		time.Sleep(2 * time.Second)
+		if ready() {
+			break
+		}
+	}
+	return nil // want "has not happened"
+}
+
+func isToldToGoOn(step func() (error, bool)) error {
+	for range 3 {
+		if err, again := step(); !again {
+			return err
+		}
+	}
+	return nil // want "every attempt has failed"
+}
+
+func goesOnAfterASuccess() error {
+	updated := false
+	for retries := 0; retries < 3; retries++ {
+		if ready() {
+			return nil
+		}
+		if err := try(); err != nil {
+			log.Print(err)
+			continue
+		}
+		updated = true
+	}
+	if !updated {
+		return errors.New("not updated")
+	}
+	return nil
+}
