@@ -26,31 +26,32 @@
 //
 // # One rule for writes
 //
-// A loop does not repeat an attempt that did something which is unsafe to do twice. The
-// adapter that did it notes that on the attempt's context. So the rule holds whatever
-// error your function returns, on any goroutine, and for every loop further out. Just
-// pass your function's context on. These things are noted:
+// A loop, which is any of the calls above, does not repeat an attempt that did something
+// which is unsafe to do twice. The adapters, which are the packages retryhttp, retrygrpc and
+// retrysql, note such a thing on the attempt's context. So the rule holds whatever error your
+// function returns, on any goroutine, and for every loop further out. All that you have to do
+// is pass your function's context on. These things are noted:
 //
 //   - retryhttp or retrygrpc sent a write that it would not repeat itself, and the write
 //     was applied or may have been. The loop's error matches [ErrOutcomeUnknown].
 //   - An item of a [Batch] succeeded.
 //   - A [Stream] gave out items, and cannot start again.
-//   - For retrysql's loop only: another transaction committed inside the body.
+//   - Another transaction committed inside the function. This stops only retrysql's loop.
 //
 // The rule has a cost: a POST that only reads, such as a search, looks like a write. Set
-// [Policy.Idempotent] where your function does no harm twice. [Until] and [Hedged] are
-// for reads, and ignore the notes.
+// [Policy.Idempotent] if your function does no harm when it runs twice. [Until] and [Hedged]
+// are meant for reads, so they ignore the notes.
 //
-// A client without an adapter can note nothing. DoValue, Run and the batches still stop
-// at the error of a plain http.Client's POST or PATCH that may have been sent. Other errors
-// show nothing, as that of a Redis INCR does not. So return ErrOutcomeUnknown when you
-// cannot tell whether a write took effect.
+// A client that has no adapter notes nothing. DoValue, Run and the batches still stop at the
+// error of a plain http.Client, if it shows that a POST or a PATCH may have been sent. But
+// most errors show no such thing: that of a Redis INCR whose reply was lost is only a network
+// error. So return ErrOutcomeUnknown yourself when you cannot tell whether a write took effect.
 //
 // # Which errors
 //
 // [Policy.If] is a [Matcher]. [Is], [As], [Where], [Code] and [CodeRange] pick
-// errors by value, type or field, [Transient] knows the network's passing
-// faults, and [Any], [All] and [Not] combine them. [Policy.Rules] give some
+// errors by value, type or field, [Transient] picks the network faults
+// that tend to pass, and [Any], [All] and [Not] combine them. [Policy.Rules] give some
 // errors their own limit and backoff.
 //
 // The function can mark its error: [Permanent] stops the loop, [After] asks for
@@ -59,8 +60,10 @@
 //
 // # How long
 //
-// A [Backoff] gives each wait: [Exponential] with jitter by default, or
-// [Constant], [Schedule] or a [BackoffFunc]. The context bounds the whole call
+// A [Backoff] gives each wait. The default is [Exponential], whose waits are random and
+// grow. The others are [Constant], [Schedule] and [BackoffFunc].
+//
+// The context bounds the whole call
 // and [Policy.AttemptTimeout] each attempt; [Policy.MaxElapsed] stops new
 // attempts without interrupting one. A [Host] or a [Budget] that calls share keeps
 // retries from multiplying the load on a service that is down, and
@@ -86,24 +89,26 @@
 // An error is final if it is [Permanent] or a nil pointer, if it matches
 // ErrOutcomeUnknown, if Do's fn says that it is not retryable, if it is a conflict
 // that has ended the transaction around the call, or if the rule for writes or an
-// adapter forbids a retry. An unknown outcome that is idempotent skips rows 2 and 4.
+// adapter forbids a retry. An unknown outcome skips rows 2 and 4 if the error or the
+// policy says that a repeat is idempotent.
 //
-// Row 6 is for retryhttp and retrygrpc. A call skips it if its attempts are
-// unlimited, or if its host is answering other calls. In row 8 a backoff is cut
-// short, but a wait that the error asked for is not. In row 11 a retry is held while
-// its [Host] is down, which may end in ErrBudgetSpent.
+// Row 6 applies only to retryhttp and retrygrpc. A call skips it if its attempts are
+// unlimited, or if its host is answering other calls. In row 8, a backoff is shortened
+// to fit the time that is left, but a wait that the error asked for is not. In row 11,
+// a retry is not sent while its [Host] is down. A call that uses up its attempts in
+// that way gives up with ErrBudgetSpent.
 //
-// An error that is not retried comes back unwrapped, so == works on it. It is
-// wrapped only to say that the attempt timed out, why a retry was not safe or that
-// an earlier attempt's outcome is unknown, or to hide a mark inside it from outer
-// loops. Giving up returns an [*Error], which matches both the last failure and
+// An error that is not retried comes back unwrapped, so == works on it. There are four
+// exceptions: the attempt timed out, a retry was not safe, an earlier attempt's outcome
+// is unknown, or the error holds a mark that must not reach the loops further out.
+// Giving up returns an [*Error], which matches both the last failure and
 // the reason.
 //
 // # Testing
 //
 // There is no clock to inject and no package-level setting. Under
-// [testing/synctest] every wait takes no real time. Package retrytest forces
-// a transaction to be retried, and the command retryvet finds common mistakes.
+// [testing/synctest] every wait takes no real time. Package retrytest tries
+// faults on your code, and the command retryvet finds common mistakes in it.
 //
 // # Compatibility
 //

@@ -15,15 +15,16 @@ import (
 	"github.com/retrykit/retrykit/internal/step"
 )
 
-// The reasons for giving up, found in [Error.Reason]. A context that ended
-// gives its own error as the reason.
+// The reasons for giving up, found in [Error.Reason] and [Event.Reason]. There are three
+// others: the error of a context that has ended, the error of the policy's Limiter, and the
+// database's conflict if that has ended the transaction around a batch.
 var (
 	// ErrMaxAttempts says that the policy's or a rule's attempts are used.
 	ErrMaxAttempts = errors.New("attempt limit")
 
 	// ErrAlreadyRetried says that the server has retried already, so that more
-	// attempts from here would only multiply the load. It comes of the signal that
-	// retryhttp.Middleware and retrygrpc.UnaryServerInterceptor send.
+	// attempts from here would only multiply the load. A server says so by means of
+	// retryhttp.Middleware or retrygrpc.UnaryServerInterceptor.
 	ErrAlreadyRetried = errors.New("the server has retried already")
 
 	// ErrMaxElapsed says that MaxElapsed has passed, or would during a wait that the
@@ -69,7 +70,7 @@ type Error struct {
 
 	Name     string  // the policy's
 	Attempts int     // the attempts made; a hedged race is one, and so is a batch's round
-	Reason   error   // ErrMaxAttempts or one of its group, the context's or the Limiter's error, or in a batch a conflict
+	Reason   error   // why it gave up
 	Last     error   // the last attempt's failure
 	Earlier  []error // at most the 9 failures before Last, oldest first
 

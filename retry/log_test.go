@@ -82,3 +82,17 @@ func TestTheErrorOfARecordIsAlwaysText(t *testing.T) {
 	_ = retry.Run(t.Context(), p, testutil.Always(errA).Run)
 	testutil.Contains(t, "log", out.String(), `"error":"retry: gave up after 1 attempt (attempt limit): a"`)
 }
+
+
+func TestALoopThatStopsAtAPartlyDoneBatchWarns(t *testing.T) {
+	var p retry.Policy
+	rec := testutil.Record(&p)
+	err := retry.Run(t.Context(), p, func(ctx context.Context) error {
+		_, err := retry.Batch(ctx, retry.Policy{Attempts: 1}, []int{1, 2}, func(context.Context, []int) ([]retry.Result[int], error) {
+			return []retry.Result[int]{{}, {Err: errA}}, nil
+		})
+		return err
+	})
+	testutil.Matches(t, err, errA)
+	testutil.Contains(t, "the log", rec.Log(), `level=WARN msg="not retrying" name="" attempt=1`)
+}

@@ -2,10 +2,12 @@
 package doccheck_test
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,11 +15,13 @@ import (
 )
 
 var (
-	root    = os.DirFS("../..")
-	goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
-	comment = regexp.MustCompile(`(?m)(?:^//\t.*\n)+`) // an indented block in a doc comment
-	link    = regexp.MustCompile(`\]\(([^)#:\s]+)(?:#[^)]*)?\)`)
-	anyCode = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
+	root        = os.DirFS("../..")
+	goBlock     = regexp.MustCompile("(?s)```go\n(.*?)```")
+	comment     = regexp.MustCompile(`(?m)(?:^//\t.*\n)+`) // an indented block in a doc comment
+	link        = regexp.MustCompile(`\]\(([^)#:\s]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor = regexp.MustCompile(`[^\w -]`)
+	anyCode     = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
 )
 
 // files returns the text of every file with the extension, by its path.
@@ -75,11 +79,22 @@ func TestEveryGoBlockIsPartOfAGoFile(t *testing.T) {
 }
 
 func TestEveryRelativeLinkLeadsSomewhere(t *testing.T) {
-	for page, text := range files(t, ".md") {
+	pages := files(t, ".md")
+	for page, text := range pages {
 		for _, target := range link.FindAllStringSubmatch(anyCode.ReplaceAllString(text, ""), -1) {
-			if _, err := fs.Stat(root, path.Join(path.Dir(page), target[1])); err != nil {
+			file := path.Join(path.Dir(page), cmp.Or(target[1], path.Base(page)))
+			if _, err := fs.Stat(root, file); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if anchor := target[2]; anchor != "" && !slices.Contains(anchors(pages[file]), anchor) {
+				t.Errorf("%s: %s has no heading %s", page, file, anchor)
 			}
 		}
 	}
+}
+
+func anchors(page string) (names []string) {
+	for _, title := range heading.FindAllStringSubmatch(page, -1) {
+		names = append(names, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+	}
+	return names
 }

@@ -79,7 +79,7 @@ type (
 	}
 	private struct {
 		N  int
-		id uuid.UUID
+		id uuid.UUID //nolint:unused // set by reflection, and lost by JSON
 	}
 )
 

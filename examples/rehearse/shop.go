@@ -42,9 +42,9 @@ func (s shop) call(ctx context.Context, method, path, body string) (reply string
 	if s.newKey != nil {
 		key = s.newKey()
 	}
-	for range 3 {
-		if reply, err = s.send(ctx, method, path, body, key); err == nil {
-			break
+	for attempt := 1; ; attempt++ {
+		if reply, err = s.send(ctx, method, path, body, key); err == nil || attempt == 3 {
+			return reply, err
 		}
 		select {
 		case <-time.After(5 * time.Second):
@@ -52,7 +52,6 @@ func (s shop) call(ctx context.Context, method, path, body string) (reply string
 			return "", errors.Join(err, ctx.Err())
 		}
 	}
-	return reply, err
 }
 
 func (s shop) send(ctx context.Context, method, path, body, key string) (string, error) {

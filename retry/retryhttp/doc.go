@@ -26,9 +26,9 @@
 //
 // # A host that is down
 //
-// A Transport holds retries to a host that is down, by the rules of [retry.Host]. It
-// remembers at most 1,024 failing hosts by itself. A policy's Host or Budget takes the
-// place of that memory. A 429 is never held, and while all of a host's recent failures are
+// A Transport holds retries back from a host that is down, by the rules of [retry.Host]. For
+// that it remembers up to 1,024 failing hosts. If the policy has a Host or a Budget, the
+// Transport uses that instead. The retry of a 429 is never held, and while all of a host's recent failures are
 // on one path, only that path is.
 //
 // A call that runs out while it is held returns its last response. If that response is
@@ -50,15 +50,16 @@
 // so for any send that was neither refused nor provably unsent, and net/http's own
 // replays count too. Some statuses then change their meaning:
 //
-//   - A 409 to a request with an idempotency key means "still running", and is retried.
-//     So it is if it has Retry-After, or a should-retry header of true.
-//   - A write's 412, its 409 if it has no key, and a DELETE's 404 or 410 may be the
-//     write's own doing. Each is an error that matches ErrOutcomeUnknown.
+//   - A 409 to a request with an idempotency key means that the earlier send is still
+//     running, and is retried. Even with no earlier send, such a 409 is retried if it has
+//     Retry-After, or a should-retry header of true.
+//   - A 412 to a write, a 409 to a write with no key, and a 404 or 410 to a DELETE may have
+//     been caused by the earlier send. Each becomes an error that matches ErrOutcomeUnknown.
 //
 // If a write with a key may have been applied and the call then fails, its error, or
 // [CheckStatus] of its response, matches ErrOutcomeUnknown too. That stops no retry, since
-// the key makes one safe. A 4xx other than 401, 403, 408, 409 and 429 is the server's
-// answer to the key, and does not match it.
+// the key makes one safe. A 4xx other than 401, 403, 408, 409 and 429 shows that the
+// server has refused that key, so the outcome is then known.
 //
 // # On a server
 //

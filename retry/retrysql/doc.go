@@ -21,6 +21,6 @@
 // whether the transaction was applied. The error then matches
 // [retry.ErrOutcomeUnknown], and no loop retries it, whatever its policy says.
 //
-// [Once] settles that doubt. It commits a key and the result together with the
+// [Once] finds out what happened. It commits a key and the result together with the
 // work, so the work can be sent any number of times and is applied once.
 package retrysql

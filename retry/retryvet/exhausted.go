@@ -2,6 +2,7 @@ package retryvet
 
 import (
 	"go/ast"
+	"go/token"
 	"slices"
 )
 
@@ -33,8 +34,8 @@ func (l *loop) wouldGoRound(p path) bool {
 	}
 	return slices.ContainsFunc(l.beginnings, func(other path) bool {
 		for i, v := range l.variables {
-			matters := !holds(l.body, v.Pos()) && (isBool(v.Type()) || !p.has(failed))
-			if matters && p.values[i].contradicts(other.values[i]) {
+			maySaySuccess := isBool(v.Type()) || (p.values[i] == zero && !p.has(failed))
+			if maySaySuccess && !holds(l.body, v.Pos()) && p.values[i].contradicts(other.values[i]) {
 				return false
 			}
 		}
@@ -63,7 +64,7 @@ func (l *loop) surestSuccess(endings []ending) (found ending, ok bool) {
 // reportsSuccess reports whether e returns a nil error, and has neither made up for the
 // failure nor told the caller of it in another way.
 func (l *loop) reportsSuccess(e ending) bool {
-	if e.err != zero || e.hasAny(triedAgain|didOtherWork|checked|choseToGoOn) {
+	if e.err != zero || e.hasAny(triedAgain|didOtherWork|checked|choseToGoOn) || l.isMeant(e) {
 		return false
 	}
 	results := l.sig.Results()
@@ -85,4 +86,20 @@ func (l *loop) reportsSuccess(e ending) bool {
 		}
 	}
 	return true
+}
+
+// isMeant reports whether the code says that its nil is no accident: a comment just above the
+// return says to go on, or a turn without a failure clears the error that is returned.
+func (l *loop) isMeant(e ending) bool {
+	if len(e.stmt.Results) > 0 && !e.has(failed) {
+		given := l.givenTo(l.body, l.variable(e.stmt.Results[len(e.stmt.Results)-1]))
+		if slices.ContainsFunc(given, func(value ast.Expr) bool { return l.Types[value].IsNil() }) {
+			return true
+		}
+	}
+	lineOf := func(pos token.Pos) int { return l.pass.Fset.Position(pos).Line }
+	return slices.ContainsFunc(l.fileOf(e.stmt.Pos()).Comments, func(comment *ast.CommentGroup) bool {
+		linesAbove := lineOf(e.stmt.Pos()) - lineOf(comment.End())
+		return (linesAbove == 0 || linesAbove == 1) && goingOn.MatchString(comment.Text())
+	})
 }

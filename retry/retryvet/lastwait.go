@@ -12,7 +12,7 @@ func (l *loop) checkLastWait() {
 	}
 	endings := l.endingsWhere(func(p path) bool { return p.has(outOfTurns | idle | looked) })
 	// What follows a poll may be another look at the same thing.
-	isNeedless := func(e ending) bool { return e.has(failed) || !e.has(guessed) }
+	isNeedless := func(e ending) bool { return e.has(failed) || !e.hasAny(guessed|didOtherWork) }
 	triesAgain := func(e ending) bool { return e.has(triedAgain) }
 	if i := slices.IndexFunc(endings, isNeedless); i >= 0 && !slices.ContainsFunc(endings, triesAgain) {
 		l.reportLoop(endings[i].idleAt, "lastwait", "waits after its last attempt", "waits only before a retry")

@@ -237,7 +237,7 @@ func (l *loop) bound() ast.Expr {
 func (l *loop) findCounters() {
 	l.counters = map[*types.Var]int{}
 	add := func(target ast.Expr, direction int) {
-		if v := l.variable(target); v != nil && isInteger(v.Type()) && !holds(l.body, v.Pos()) {
+		if v := l.variable(target); v != nil && isInteger(v.Type()) && !holds(l.body, v.Pos()) && !l.countsSuccesses(v) {
 			l.counters[v] = direction
 		}
 	}
@@ -257,6 +257,15 @@ func (l *loop) findCounters() {
 			}
 		}
 	}
+}
+
+var failureName = regexp.MustCompile(`(?i)err|miss|delay|wait|backoff`)
+
+// countsSuccesses reports whether v is a run of good answers, which the loop starts again from zero.
+func (l *loop) countsSuccesses(v *types.Var) bool {
+	isZero := func(given ast.Expr) bool { return types.ExprString(given) == "0" }
+	isFailures := attemptName.MatchString(v.Name()) || failureName.MatchString(v.Name())
+	return !isFailures && slices.ContainsFunc(l.givenTo(l.body, v), isZero)
 }
 
 var directions = map[token.Token]int{
@@ -320,6 +329,9 @@ func (l *loop) endingsWhere(holds func(path) bool) (found []ending) {
 
 // reportLoop reports a finding at the node at fault. advice is what the loop's replacement does.
 func (l *loop) reportLoop(at ast.Node, category, finding, advice string) {
+	if l.isSilenced(l.stmt.Pos()) { // the node may come after the loop
+		return
+	}
 	call := "retry.Until"
 	switch {
 	case !anyPath(l.rounds, failed) && anyPath(l.rounds, waited):

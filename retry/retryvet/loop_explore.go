@@ -257,6 +257,9 @@ func (e *explorer) enterOwn(block *cfg.Block, p path) []path {
 		if !p.has(newTurn) {
 			e.rounds = append(e.rounds, p)
 		}
+		if isA[*ast.RangeStmt](e.stmt) {
+			p = p.count()
+		}
 		p.facts = p.facts&^(limited|didOtherWork|choseToGoOn) | newTurn
 	}
 	p.facts |= inside

@@ -157,6 +157,12 @@ func (e *explorer) assumeLimit(condition ast.Expr, truth bool, p path) (paths []
 	if e.isOwnLimit(c) && !holds(e.body, condition.Pos()) {
 		return e.assumeMoreTurns(!reached, p), true
 	}
+	if reached && (!p.has(counted) || e.isSameLimit(c, p.below)) && e.ownLimit == nil {
+		return nil, true
+	}
+	if !reached && e.ownLimit == nil {
+		p.below = c
+	}
 	if is, known := e.onLastTurn(c); known && p.has(lastTurn) {
 		if is == truth && reached && !e.asksIfFirst(c, direction) {
 			p.facts |= outOfTurns
@@ -175,6 +181,13 @@ func (e *explorer) assumeLimit(condition ast.Expr, truth bool, p path) (paths []
 }
 
 var orEqual = map[token.Token]token.Token{token.GTR: token.GEQ, token.LSS: token.LEQ}
+
+// isSameLimit reports whether a counter that is under b's limit is under a's too.
+func (e *explorer) isSameLimit(a, b comparison) bool {
+	allowsEqual := func(c comparison) bool { return c.op == token.LEQ || c.op == token.GTR }
+	return b.moving != nil && e.same(a.moving, b.moving) && allowsEqual(a) == allowsEqual(b) &&
+		types.ExprString(a.limit) == types.ExprString(b.limit)
+}
 
 func (e *explorer) isOwnLimit(c comparison) bool {
 	return e.ownLimit != nil && c.moving == e.ownLimit.moving && c.limit == e.ownLimit.limit

@@ -49,6 +49,7 @@ const (
 
 	contextEnded // and the path has done nothing that might end the loop
 	triedAgain   // after the loop
+	counted      // a counter has moved
 	didOtherWork // after a limit, which may make up for the failure
 	stored       // a failure has been put into a variable, or into the results
 	checked      // after the loop, it has tested something that the loop sets, and that may mean success
@@ -67,8 +68,9 @@ const (
 type path struct {
 	facts
 	values    [mostVariables]value
-	idleAt    ast.Node // where it waited, if it is idle
-	endSeenAt ast.Expr // where it first saw that a context had ended
+	below     comparison // a limit that its counter was found not to have reached, and has not moved since
+	idleAt    ast.Node   // where it waited, if it is idle
+	endSeenAt ast.Expr   // where it first saw that a context had ended
 }
 
 func (f facts) has(all facts) bool      { return f&all == all }
@@ -107,6 +109,12 @@ func (l *loop) look(p path) path {
 	p.facts &^= idle | underLimit | limited
 	p.idleAt = nil
 	return p.with(looked)
+}
+
+// count notes that a counter has moved.
+func (p path) count() path {
+	p.below = comparison{}
+	return p.with(counted)
 }
 
 // wait notes that the path does nothing at n but let time pass.

@@ -24,8 +24,13 @@ func (e *explorer) runNode(n ast.Node, p path) []path {
 	}
 	if e.mentionsFailure(n, p) {
 		p.facts |= kept
-		if _, ok := n.(*ast.AssignStmt); ok {
+		if assignment, ok := n.(*ast.AssignStmt); ok && assignment.Tok != token.DEFINE {
 			p.facts |= stored
+		}
+	}
+	for target := range assignments(n) {
+		if p.has(inside) && e.counters[e.variable(target)] != 0 {
+			p = p.count()
 		}
 	}
 	if p.has(contextEnded|interrupted) && e.mayEndLoop(n) {
@@ -96,7 +101,8 @@ func (e *explorer) runCalls(n ast.Node, p path) path {
 }
 
 var (
-	goingOn  = regexp.MustCompile(`(?i)continu|proceed|go(ing)? on|anyway|regardless|ignor|skip|assum|best.effort|fall(ing)? ?back`)
+	goingOn = regexp.MustCompile(`(?i)continu|proceed|go(ing)? on|anyway|regardless|ignor|skip|assum|best.effort|fall(ing)? ?back|` +
+		`safe|harmless|optional|no[tn].(an error|fatal)`)
 	tidiesUp = regexp.MustCompile(`^(Close|R?Unlock|Done|\w*[cC]ancel|Inc|Add|Observe)$`)
 )
 

@@ -23,17 +23,15 @@ func silencesUs(comment *ast.Comment) bool {
 // isSilenced reports whether a //nolint covers pos. One at the end of a line covers the
 // statement or declaration that begins on that line. One on a line of its own covers the next.
 func (c *checker) isSilenced(pos token.Pos) bool {
-	for _, file := range c.pass.Files {
-		if !holds(file, pos) {
-			continue
-		}
-		for _, group := range file.Comments {
-			if slices.ContainsFunc(group.List, silencesUs) && c.covers(file, group, pos) {
-				return true
-			}
-		}
-	}
-	return false
+	file := c.fileOf(pos)
+	return slices.ContainsFunc(file.Comments, func(group *ast.CommentGroup) bool {
+		return slices.ContainsFunc(group.List, silencesUs) && c.covers(file, group, pos)
+	})
+}
+
+// fileOf returns the file of the package that holds pos.
+func (c *checker) fileOf(pos token.Pos) *ast.File {
+	return c.pass.Files[slices.IndexFunc(c.pass.Files, func(file *ast.File) bool { return holds(file, pos) })]
 }
 
 func (c *checker) covers(file *ast.File, comment *ast.CommentGroup, pos token.Pos) bool {

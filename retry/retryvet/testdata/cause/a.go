@@ -105,7 +105,6 @@ func triesEachPort() (net.Listener, error) {
 	return nil, errGaveUp
 }
 
-
 func readsTheClockIntoAVariable(start time.Time, limit time.Duration) error {
 	for try() != nil {
 		elapsed := time.Since(start)
@@ -115,7 +114,6 @@ func readsTheClockIntoAVariable(start time.Time, limit time.Duration) error {
 	}
 	return nil
 }
-
 
 func retriesOneError(errConflict error) error {
 	for range 3 {

@@ -3,7 +3,7 @@ package exhausted
 func silencedOnItsLine() error {
 	for i := 0; i < 3 && try() != nil; i++ {
 	}
-	return nil //nolint:errcheck, retryvet // best effort
+	return nil //nolint:errcheck, retryvet // the caller does not care
 }
 
 func silencedAbove() error {
@@ -32,4 +32,11 @@ func silencedOnTheLineBefore() error {
 	for i := 0; i < 3 && try() != nil; i++ {
 	} //nolint:retryvet
 	return nil // want "every attempt has failed"
+}
+
+
+func silencedOnItsLoop() error {
+	for i := 0; i < 3 && try() != nil; i++ { //nolint:retryvet
+	}
+	return nil
 }

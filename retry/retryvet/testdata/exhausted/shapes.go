@@ -117,7 +117,6 @@ func readsTheClockOnlyToLog(start time.Time) error {
 	}
 }
 
-
 func hasItsLimitUnderTwoNames(retries int) error {
 	attempts := retries + 1
 	for attempt := range attempts {
@@ -131,7 +130,6 @@ func hasItsLimitUnderTwoNames(retries int) error {
 	}
 	return nil
 }
-
 
 func addsUpItsWaits(limit int) error {
 	for waited := 0; waited < limit; waited = waited + 2 {
@@ -168,4 +166,68 @@ func goesOnAfterASuccess() error {
 		return errors.New("not updated")
 	}
 	return nil
+}
+
+func checksItsLimitAsItCounts(most int) error {
+	for retries := 0; retries < most; {
+		if err := try(); err != nil {
+			if retries++; retries >= most {
+				return err
+			}
+		}
+		if ready() {
+			break
+		}
+	}
+	return nil
+}
+
+func countsOnlyItsErrors() error {
+	for failures := 0; ; {
+		time.Sleep(time.Second)
+		err := try()
+		if err != nil {
+			failures++
+		}
+		if ready() {
+			return nil
+		}
+		if failures > 3 {
+			return err
+		}
+	}
+}
+
+func saysWhyNilIsRight(deadline time.Time) error {
+	for time.Now().Before(deadline) && !ready() {
+		time.Sleep(time.Second)
+	}
+	// No dialog came, so it is safe to go on.
+	return nil
+}
+
+func clearsItsError() (int, error) {
+	var last error
+	for attempt := range 3 {
+		if resp, err := get(); err != nil {
+			last = err
+		} else if last = nil; resp != nil {
+			return attempt, nil
+		}
+	}
+	return 0, last
+}
+
+func wantsThreeInARow(deadline time.Time) error {
+	good := 0
+	for time.Now().Before(deadline) {
+		time.Sleep(time.Second)
+		if good++; !ready() {
+			good = 0
+		}
+		if good == 3 {
+			return nil
+		}
+	}
+	return nil // want "has not happened"
 }

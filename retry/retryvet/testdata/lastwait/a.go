@@ -122,7 +122,6 @@ func awaitsAResult(result <-chan int) error {
 	return errNotReady
 }
 
-
 func rest() { time.Sleep(time.Second) }
 
 func waitsInAHelper(most int) (err error) {

@@ -93,7 +93,6 @@ func serves(ctx context.Context, listener net.Listener, handle func(net.Conn)) {
 	}
 }
 
-
 func rest(seconds int) { time.Sleep(time.Duration(seconds) * time.Second) }
 
 func sleepsInAHelper(ctx context.Context) {

@@ -88,7 +88,6 @@ func skipsASend(ctx context.Context, in <-chan int, out chan<- int) {
 	}
 }
 
-
 func logsBesideADefault(ctx context.Context) {
 	for try() != nil {
 		select {
