@@ -47,6 +47,7 @@ type outcome struct {
 	adapter step.Failure // what the adapter has said; its Err is not used
 
 	repeatsNoWork bool          // so its retry costs no budget
+	hasSideEffect bool          // which has stopped the loop
 	inheritedWait time.Duration // what a race's other copy asked for, if that is more than err does
 }
 

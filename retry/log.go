@@ -46,7 +46,7 @@ func (c *call) logEnd() {
 	gaveUp := o.reason != nil && o.reason != context.Canceled
 	level := slog.LevelDebug
 	switch {
-	case gaveUp, o.verdict == unsafe, mark.Read(o.err).Unknown != mark.Known:
+	case gaveUp, o.verdict == unsafe, o.hasSideEffect, mark.Read(o.err).Unknown != mark.Known:
 		level = slog.LevelWarn
 	case c.attempt > 1, o.reason != nil:
 		level = slog.LevelInfo

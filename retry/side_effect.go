@@ -73,6 +73,7 @@ func (o *outcome) stopAt(note *step.Note) {
 			"(use this transaction there, or retrysql.Once; " + ifHarmless + ")")
 	}
 	o.verdict = stopped
+	o.hasSideEffect = true
 	o.err = step.Explain(why, o.err)
 }
 

@@ -77,7 +77,7 @@ func (r *run) update(change func()) {
 }
 
 // atEnd has close called when the run is over.
-func (r *run) atEnd(close func()) { r.update(func() { r.closers = append(r.closers, close) }) }
+func (r *run) atEnd(closer func()) { r.update(func() { r.closers = append(r.closers, closer) }) }
 
 func (r *run) cancelScenario() {
 	r.update(func() {

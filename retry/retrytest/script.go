@@ -233,7 +233,7 @@ func (sc *script) listCalls(runs [2]record, paced func() record) {
 		calls := first[name]
 		sc.sendsOf[name] = max(len(calls), len(second[name]))
 		isOwn := !slices.ContainsFunc(calls, func(c *call) bool { return !c.sample.byScenario })
-		races := !isOwn && len(calls) > 1 && !(sameOrder(calls, second[name]) && isSequence(calls, sc.byName(paced().sends)[name]))
+		races := !isOwn && len(calls) > 1 && (!sameOrder(calls, second[name]) || !isSequence(calls, sc.byName(paced().sends)[name]))
 		if races {
 			slices.SortStableFunc(calls, func(a, b *call) int { return cmp.Compare(a.content, b.content) })
 		}

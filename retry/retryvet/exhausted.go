@@ -3,6 +3,7 @@ package retryvet
 import (
 	"go/ast"
 	"go/token"
+	"go/types"
 	"slices"
 )
 
@@ -81,7 +82,8 @@ func (l *loop) reportsSuccess(e ending) bool {
 		// What the last attempt returned, such as a 503, or what holds its error.
 		isComputed := expr != nil && l.Types[expr].Value == nil && !l.Types[expr].IsNil()
 		isFromLoop := l.assigns(l.stmt, v) || (isComputed && contains(expr, l.isSetByLoop))
-		if (isFromLoop && !e.has(failed)) || (isComputed && e.has(stored)) {
+		mayHoldError := isComputed && !isBasic(results.At(i).Type(), types.IsConstType)
+		if (isFromLoop && !e.has(failed)) || (mayHoldError && e.has(stored)) {
 			return false
 		}
 	}

@@ -51,7 +51,7 @@ func (e *explorer) directionOf(expr ast.Expr) int {
 		}
 		return e.directionOfReading(e.variable(expr))
 	case *ast.BinaryExpr:
-		if expr.Op == token.ADD || (expr.Op == token.SUB && e.Types[expr.Y].Value != nil) {
+		if expr.Op == token.ADD || (expr.Op == token.SUB && e.directionOf(expr.Y) == 0) {
 			return e.directionOf(expr.X)
 		}
 	case *ast.CallExpr:

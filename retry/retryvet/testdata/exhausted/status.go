@@ -91,3 +91,28 @@ func logsAndGivesUp(deadline time.Time) error {
 	}
 	return nil
 }
+
+
+func returnsOnlyTheErrorsText(start, limit int64) (string, error) {
+	text := ""
+	for time.Now().Unix()-start < limit {
+		err := try()
+		if err == nil {
+			return "done", nil
+		}
+		text = err.Error()
+	}
+	return text, nil // want "every attempt has failed"
+}
+
+type report struct{ err error }
+
+func returnsTheErrorInAReport() (report, error) {
+	var r report
+	for range 3 {
+		if r.err = try(); r.err == nil {
+			break
+		}
+	}
+	return r, nil
+}
