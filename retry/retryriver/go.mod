@@ -7,7 +7,7 @@ require (
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/retrykit/retrykit v0.0.0-20261230055111-4d73babf8a42
+	github.com/retrykit/retrykit v0.0.0-20270101021734-e2998a52faed
 )
 
 require (
