@@ -170,6 +170,9 @@ func (e *explorer) runBlock(block *cfg.Block, p path) {
 // branch is assume for the condition that ends a block. A counter or a clock is a limit only
 // if it decides that the loop does not go round.
 func (e *explorer) branch(from, to *cfg.Block, condition ast.Expr, truth bool, p path) []path {
+	if inner, ok := from.Stmt.(*ast.ForStmt); ok && inner != e.stmt && p.has(inside) && onlyCounts(inner, condition) {
+		return []path{p} // counting items is no attempt
+	}
 	paths := e.assume(e.asCondition(condition), truth, p)
 	if !e.turning[from] || e.turning[to] {
 		for i := range paths {
@@ -177,6 +180,11 @@ func (e *explorer) branch(from, to *cfg.Block, condition ast.Expr, truth bool, p
 		}
 	}
 	return paths
+}
+
+func onlyCounts(stmt *ast.ForStmt, condition ast.Expr) bool {
+	c, ok := condition.(*ast.BinaryExpr)
+	return ok && condition == stmt.Cond && stmt.Post != nil && mirrored[c.Op] != token.ILLEGAL
 }
 
 func (e *explorer) findTurning(graph *cfg.CFG) {

@@ -231,3 +231,18 @@ func wantsThreeInARow(deadline time.Time) error {
 	}
 	return nil // want "has not happened"
 }
+
+
+func triesEachServerInEachRound(attempts, servers int) (*response, error) {
+	var last error
+	for i := 0; i < attempts; i++ {
+		for j := 0; j < servers; j++ {
+			resp, err := get()
+			if err == nil {
+				return resp, nil
+			}
+			last = err
+		}
+	}
+	return nil, last
+}
