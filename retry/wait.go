@@ -16,7 +16,7 @@ func (c *call) wait(delay time.Duration) (reason error) {
 		reason = c.hold(delay)
 	case delay > 0, c.last.adapter.BeforeRetry != nil, p.Logger != nil, p.OnRetry != nil:
 		reason = c.backOff(delay)
-	default:
+	case p.If != nil, len(p.Rules) > 0: // a matcher has run since classify looked at the context
 		reason = c.deadline.Err(c.ctx)
 	}
 	if reason == nil && c.policy.Limiter != nil {
