@@ -83,7 +83,6 @@ func TestTheErrorOfARecordIsAlwaysText(t *testing.T) {
 	testutil.Contains(t, "log", out.String(), `"error":"retry: gave up after 1 attempt (attempt limit): a"`)
 }
 
-
 func TestALoopThatStopsAtAPartlyDoneBatchWarns(t *testing.T) {
 	var p retry.Policy
 	rec := testutil.Record(&p)

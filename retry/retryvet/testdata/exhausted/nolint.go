@@ -34,7 +34,6 @@ func silencedOnTheLineBefore() error {
 	return nil // want "every attempt has failed"
 }
 
-
 func silencedOnItsLoop() error {
 	for i := 0; i < 3 && try() != nil; i++ { //nolint:retryvet
 	}

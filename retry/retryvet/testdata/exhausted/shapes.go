@@ -232,7 +232,6 @@ func wantsThreeInARow(deadline time.Time) error {
 	return nil // want "has not happened"
 }
 
-
 func triesEachServerInEachRound(attempts, servers int) (*response, error) {
 	var last error
 	for i := 0; i < attempts; i++ {

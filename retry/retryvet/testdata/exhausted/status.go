@@ -92,7 +92,6 @@ func logsAndGivesUp(deadline time.Time) error {
 	return nil
 }
 
-
 func returnsOnlyTheErrorsText(start, limit int64) (string, error) {
 	text := ""
 	for time.Now().Unix()-start < limit {
