@@ -19,7 +19,7 @@
 //	lifetime  a response or rows are returned from where they cannot be read
 //	unit      a duration is a bare number, which counts nanoseconds
 //	key       fn makes a new idempotency key for each attempt
-//	shared    a Budget or a Hedge is made for one call only
+//	shared    a Budget, a Host or a Hedge is made for one call only
 //	foreign   fn returns another library's mark, which would be retried
 //	compare   == or a type assertion on an error that giving up has wrapped
 //

@@ -160,8 +160,8 @@ func (e *explorer) assignOne(v *types.Var, given, call ast.Expr, p path) (paths 
 	case given == nil || (!p.has(inside) && e.Types[given].Value == nil):
 		e.store(&p, v, unknown)
 	default:
-		for truth, is := range map[bool]value{true: set, false: zero} {
-			for _, p := range e.assume(given, truth, p) {
+		for _, is := range []value{set, zero} {
+			for _, p := range e.assume(given, is == set, p) {
 				e.store(&p, v, is)
 				paths = append(paths, p)
 			}

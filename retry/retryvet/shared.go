@@ -6,10 +6,10 @@ import (
 	"go/types"
 )
 
-// checkShared finds a Budget or a Hedge that only one call can ever use.
+// checkShared finds a Budget, a Host or a Hedge that only one call can ever use.
 func (r *retried) checkShared() {
 	if r.kind != batched && r.kind != resumed { // these may live long enough to need a budget of their own
-		r.checkBudget(r.call.Args[1])
+		r.checkPolicy(r.call.Args[1])
 	}
 	if r.kind == hedged {
 		r.checkHedge(r.call.Args[2])
@@ -25,7 +25,7 @@ func (c *checker) checkSharedOptions(call *ast.CallExpr) {
 		if option, ok := ast.Unparen(arg).(*ast.CallExpr); ok {
 			switch c.calleeName(option) {
 			case grpcPath + ".WithPolicy":
-				c.checkBudget(option.Args[0])
+				c.checkPolicy(option.Args[0])
 			case grpcPath + ".WithHedge":
 				c.checkHedge(option.Args[0])
 			}
@@ -33,7 +33,7 @@ func (c *checker) checkSharedOptions(call *ast.CallExpr) {
 	}
 }
 
-func (c *checker) checkBudget(policy ast.Expr) {
+func (c *checker) checkPolicy(policy ast.Expr) {
 	lit, ok := ast.Unparen(policy).(*ast.CompositeLit)
 	if !ok {
 		return
@@ -41,6 +41,10 @@ func (c *checker) checkBudget(policy ast.Expr) {
 	if budget := fieldOf(lit, "Budget"); c.madeHere(budget) != nil {
 		c.report(budget, "shared", nil, "this Budget is made for this one call, so it limits nothing in an outage: "+
 			"make one for each dependency, and share it")
+	}
+	if host := c.madeHere(fieldOf(lit, "Host")); host != nil && fieldOf(host, "Throttled") == nil { // which may turn holding off
+		c.report(fieldOf(lit, "Host"), "shared", nil, "this Host is made for this one call, so it never learns of an outage: "+
+			"make one for each server, and share it")
 	}
 }
 

@@ -49,3 +49,11 @@ func right(ctx context.Context, s *service) {
 	grpc.WithDefaultCallOptions(retrygrpc.WithHedge(new(retry.Hedge)))
 	s.getAll(ctx, nil, retrygrpc.WithHedge(new(retry.Hedge)))
 }
+
+var sharedHost retry.Host
+
+func hosts(ctx context.Context, ping func(context.Context) error) {
+	_ = retry.Run(ctx, retry.Policy{Host: new(retry.Host)}, ping) // want "this Host is made for this one call"
+	_ = retry.Run(ctx, retry.Policy{Host: &sharedHost}, ping)
+	_ = retry.Run(ctx, retry.Policy{Host: &retry.Host{Throttled: retry.All()}}, ping)
+}
