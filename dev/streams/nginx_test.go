@@ -107,7 +107,11 @@ func TestNginx(t *testing.T) {
 		})
 		run("silences", func(t *testing.T) {
 			p := retry.Policy{AttemptTimeout: 200 * time.Millisecond, Attempts: 100}
-			whole(t, large, 1, "/large", p, testutil.RandomPlan(2, 3, 50<<10, 1<<20, testutil.Stall))
+			stalls := 3
+			if n.major == 2 { // where a silent connection is left only once in 30 s
+				stalls = 1
+			}
+			whole(t, large, 1, "/large", p, testutil.RandomPlan(2, stalls, 50<<10, 1<<20, testutil.Stall))
 		})
 		run("gzip_static", func(t *testing.T) {
 			cuts := int64(testutil.Size(2, 10))

@@ -48,7 +48,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	t.run.admit(req.Context(), s, previewOf(req))
 	watched := req.WithContext(context.WithValue(req.Context(), sendKey{}, s))
 	if !s.bodyKnown {
-		watched.Body = &requestBody{req.Body, t.run, s}
+		watched.Body = &requestBody{Closer: req.Body, source: req.Body, left: req.ContentLength, run: t.run, send: s}
 	}
 	resp, err := t.base.RoundTrip(watched)
 	if err != nil {
@@ -92,13 +92,22 @@ func previewOf(req *http.Request) func() []byte {
 
 // A requestBody records what the client sends, even where net/http then finds it too short.
 type requestBody struct {
-	io.ReadCloser
-	run  *run
-	send *send
+	io.Closer
+	source io.Reader
+	left   int64 // of the request's ContentLength
+	run    *run
+	send   *send
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
+	n, err := b.source.Read(p)
+	b.left -= int64(n)
+	if n > 0 && b.left == 0 {
+		// net/http looks for bytes past the length, and may do so after the reply has come. That
+		// would race with a client that rewinds its reader then, so we look now.
+		extra, _ := io.ReadAll(io.LimitReader(b.source, mostBodyBytes))
+		b.source = bytes.NewReader(extra)
+	}
 	b.run.update(func() {
 		b.send.addBody(p[:n])
 		b.send.bodyKnown = true
