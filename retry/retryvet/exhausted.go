@@ -2,7 +2,6 @@ package retryvet
 
 import (
 	"go/ast"
-	"go/token"
 	"go/types"
 	"slices"
 )
@@ -20,7 +19,7 @@ func (l *loop) checkExhausted() {
 	found, ok := l.surestSuccess(ranOut)
 	switch {
 	case !ok:
-	case anyPath(l.rounds, failed) || !anyPath(l.rounds, waited):
+	case !l.onlyPolls():
 		l.reportLoop(found.stmt, "exhausted", "returns a nil error when every attempt has failed", "returns the last failure")
 	default:
 		l.reportLoop(found.stmt, "exhausted", "returns a nil error when what it waits for has not happened", "returns an error")
@@ -99,9 +98,8 @@ func (l *loop) isMeant(e ending) bool {
 			return true
 		}
 	}
-	lineOf := func(pos token.Pos) int { return l.pass.Fset.Position(pos).Line }
 	return slices.ContainsFunc(l.fileOf(e.stmt.Pos()).Comments, func(comment *ast.CommentGroup) bool {
-		linesAbove := lineOf(e.stmt.Pos()) - lineOf(comment.End())
+		linesAbove := l.lineOf(e.stmt.Pos()) - l.lineOf(comment.End())
 		return (linesAbove == 0 || linesAbove == 1) && goingOn.MatchString(comment.Text())
 	})
 }

@@ -112,12 +112,11 @@ func (l *loop) reportLoop(at ast.Node, category, finding, advice string) {
 	}
 	call := "retry.Until"
 	switch {
-	case !anyPath(l.rounds, failed) && anyPath(l.rounds, waited):
+	case l.onlyPolls():
 	case l.sig.Results().Len() > 1:
 		call = "retry.DoValue"
 	default:
 		call = "retry.Run"
 	}
-	line := l.pass.Fset.Position(l.stmt.Pos()).Line
-	l.report(at, category, nil, "the loop on line %d %s: retrykit's %s %s", line, finding, call, advice)
+	l.report(at, category, nil, "the loop on line %d %s: retrykit's %s %s", l.lineOf(l.stmt.Pos()), finding, call, advice)
 }

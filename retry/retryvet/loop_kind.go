@@ -203,6 +203,9 @@ func (l *loop) polls() bool {
 	return l.endsInSuccess() || (untilItFails && allPaths(l.rounds, waited))
 }
 
+// onlyPolls reports whether the loop goes round after a wait, and never for a failure.
+func (l *loop) onlyPolls() bool { return anyPath(l.rounds, waited) && !anyPath(l.rounds, failed) }
+
 func (l *loop) endsInSuccess() bool {
 	succeeds := func(p path) bool { return p.has(looked) && !p.hasAny(failed|interrupted|limited|received) }
 	return slices.ContainsFunc(l.exits, succeeds) ||

@@ -39,7 +39,6 @@ const (
 	expected  // with an error that the loop names, or that only says "not yet"
 	kept      // the failure has been logged, stored or passed on
 	waited
-	idle        // it has waited since it last looked
 	underLimit  // a counter has been found under its limit since it last looked
 	outOfTurns  // a counter has been found at its limit since it last looked
 	outOfTime   // so has a clock
@@ -69,7 +68,7 @@ type path struct {
 	facts
 	values    [mostVariables]value
 	below     comparison // a limit that its counter was found not to have reached, and has not moved since
-	idleAt    ast.Node   // where it waited, if it is idle
+	idleAt    ast.Node   // where it has waited since it last looked, or nil
 	endSeenAt ast.Expr   // where it first saw that a context had ended
 }
 
@@ -106,7 +105,7 @@ func (l *loop) look(p path) path {
 		l.beginnings = append(l.beginnings, p)
 		p.facts &^= newTurn | ofATurn
 	}
-	p.facts &^= idle | underLimit | limited
+	p.facts &^= underLimit | limited
 	p.idleAt = nil
 	return p.with(looked)
 }
@@ -120,5 +119,5 @@ func (p path) count() path {
 // wait notes that the path does nothing at n but let time pass.
 func (p path) wait(n ast.Node) path {
 	p.idleAt = n
-	return p.with(waited | idle)
+	return p.with(waited)
 }

@@ -29,19 +29,20 @@ func (c *checker) isSilenced(pos token.Pos) bool {
 	})
 }
 
+func (c *checker) lineOf(pos token.Pos) int { return c.pass.Fset.Position(pos).Line }
+
 // fileOf returns the file of the package that holds pos.
 func (c *checker) fileOf(pos token.Pos) *ast.File {
 	return c.pass.Files[slices.IndexFunc(c.pass.Files, func(file *ast.File) bool { return holds(file, pos) })]
 }
 
 func (c *checker) covers(file *ast.File, comment *ast.CommentGroup, pos token.Pos) bool {
-	lineOf := func(pos token.Pos) int { return c.pass.Fset.Position(pos).Line }
-	line := lineOf(comment.Pos())
+	line := c.lineOf(comment.Pos())
 	followsCode := contains(file, func(n ast.Node) bool {
-		return n.End() <= comment.Pos() && lineOf(n.End()) == line || n.Pos() < comment.Pos() && lineOf(n.Pos()) == line
+		return n.End() <= comment.Pos() && c.lineOf(n.End()) == line || n.Pos() < comment.Pos() && c.lineOf(n.Pos()) == line
 	})
 	if !followsCode {
-		line = lineOf(comment.End()) + 1
+		line = c.lineOf(comment.End()) + 1
 	}
-	return contains(file, func(n ast.Node) bool { return holds(n, pos) && lineOf(n.Pos()) == line })
+	return contains(file, func(n ast.Node) bool { return holds(n, pos) && c.lineOf(n.Pos()) == line })
 }
