@@ -88,11 +88,14 @@ func testCancelAndRetry(t *testing.T, addr string) {
 	q := newQueue(t, addr, retry.Policy{Attempts: 2, Backoff: retry.Constant(0)}, failing(retry.After(time.Hour, errDown)), failing(errDown), succeeding)
 	id := q.insert(nil)
 	q.await(id, "it waits", waitsAfter(1))
+	// A client that is running could hear of the cancel after the retry, and would cancel that run.
+	testutil.OK(t, q.Stop(t.Context()))
 	_, err := q.JobCancel(t.Context(), id)
 	testutil.OK(t, err)
 	q.exec(`UPDATE river_job SET metadata = jsonb_set(metadata, '{retrykit,due}', to_jsonb(now() - interval '2 days'))`)
 	_, err = q.JobRetry(t.Context(), id)
 	testutil.OK(t, err)
+	q.start()
 	q.expect(id, completed, 3)
 }
 
