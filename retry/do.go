@@ -16,7 +16,8 @@ func Do[T any](ctx context.Context, p Policy,
 	fn func(ctx context.Context, attempt int) (v T, retryable bool, err error),
 ) (v T, err error) {
 	var notes *step.Notes
-	if adapter, ok := ctx.(*step.AdapterCall); ok {
+	adapter, _ := ctx.(*step.AdapterCall[Policy])
+	if adapter != nil {
 		ctx = adapter.Context
 		notes = adapter.Notes
 	} else {
@@ -35,6 +36,9 @@ func Do[T any](ctx context.Context, p Policy,
 			p.succeededAtOnce()
 			return v, nil
 		}
+	}
+	if adapter != nil {
+		p = adapter.WithDefaults(p)
 	}
 	return repeat(ctx, &p, notes, stopsAt, v, voted(retryable, err), func(ctx context.Context, attempt int) (T, error) {
 		v, retryable, err := fn(ctx, attempt)

@@ -47,6 +47,9 @@ func (p *Policy) validate() *fieldError {
 			return f
 		}
 	}
+	if p.Backoff == nil {
+		return nil
+	}
 	return checkBackoff(p.Backoff)
 }
 

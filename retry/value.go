@@ -81,9 +81,16 @@ func repeat[T any](ctx context.Context, p *Policy, notes *step.Notes, stopsAt ma
 
 // succeededAtOnce is all that the loop would do for a first attempt's success.
 func (p *Policy) succeededAtOnce() {
+	if p.Budget != nil || p.Host != nil {
+		p.shareSuccess()
+	}
+}
+
+// shareSuccess stands apart so that the compiler inlines succeededAtOnce.
+func (p *Policy) shareSuccess() {
 	if p.Budget != nil {
 		p.Budget.credit()
-	} else if p.Host != nil {
+	} else {
 		p.Host.answered()
 	}
 }

@@ -16,9 +16,9 @@ import (
 // Defaults are the settings that an adapter gives to a policy's zero fields.
 type Defaults retry.Policy
 
-// Fill gives d's Attempts, If, Backoff and MaxRetryAfter to p where its own are
+// Fill returns p with d's Attempts, If, Backoff and MaxRetryAfter where its own are
 // zero. With MaxElapsed, Attempts stays zero, which is unlimited.
-func (d *Defaults) Fill(p *retry.Policy) {
+func (d Defaults) Fill(p retry.Policy) retry.Policy {
 	p.MaxRetryAfter = cmp.Or(p.MaxRetryAfter, d.MaxRetryAfter)
 	if p.Attempts == 0 && p.MaxElapsed == 0 {
 		p.Attempts = d.Attempts
@@ -33,16 +33,17 @@ func (d *Defaults) Fill(p *retry.Policy) {
 	case nil:
 		p.Backoff = d.Backoff
 	case retry.Exponential:
-		d.fillBackoff(p, own)
+		d.fillBackoff(&p, own)
 	case *retry.Exponential:
 		if own != nil {
-			d.fillBackoff(p, *own)
+			d.fillBackoff(&p, *own)
 		}
 	}
+	return p
 }
 
 // fillBackoff gives d's Base and Max to p's backoff, own, where it has none.
-func (d *Defaults) fillBackoff(p *retry.Policy, own retry.Exponential) {
+func (d Defaults) fillBackoff(p *retry.Policy, own retry.Exponential) {
 	usual, _ := d.Backoff.(retry.Exponential)
 	filled := own
 	filled.Base = cmp.Or(own.Base, usual.Base)

@@ -51,8 +51,8 @@ func (t *Table[V]) load() *table[V] {
 
 // IsCalm reports whether no entry is watched. It takes no lock, so that calls which succeed do not contend.
 func (t *Table[V]) IsCalm() bool {
-	shared := t.load()
-	return shared == nil || shared.watched.Load() == 0
+	shared, used := t.shared.Load().(*table[V])
+	return !used || shared.watched.Load() == 0
 }
 
 // Advance returns a tick that is after all that has happened.
@@ -65,7 +65,7 @@ func (t *Table[V]) Advance() Tick {
 
 // Now returns a tick that is at or after all that has happened, and before all that will.
 func (t *Table[V]) Now() Tick {
-	if shared := t.load(); shared != nil {
+	if shared, used := t.shared.Load().(*table[V]); used {
 		return Tick(shared.ticks.Load())
 	}
 	return 0

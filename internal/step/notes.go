@@ -56,12 +56,6 @@ func HideNotes(ctx context.Context) (_ context.Context, hidden bool) {
 	return context.WithValue(ctx, notesKey{}, nil), true
 }
 
-// An AdapterCall is the context that an adapter gives to retry.Do, to spare that an allocation.
-type AdapterCall struct {
-	context.Context
-	Notes *Notes // for the loop's attempts; nil if the adapter judges its own requests
-}
-
 // write calls change with n's book, under its lock.
 func (n *Notes) write(change func(*book)) {
 	if n.book.Load() == nil {

@@ -15,7 +15,18 @@ type Transaction struct {
 	ReadOnly bool
 	Rollback Rollback
 
-	over atomic.Bool
+	values context.Context // t's parent
+	over   atomic.Bool
+}
+
+// Begin makes t a child of ctx. If that is a Notes, only Value goes through it, since
+// database/sql and a driver call the other methods at every step.
+func (t *Transaction) Begin(ctx context.Context) {
+	t.Context = ctx
+	t.values = ctx
+	if notes, ok := ctx.(*Notes); ok {
+		t.Context = notes.Context
+	}
 }
 
 // A Rollback says what has come of one.
@@ -35,7 +46,7 @@ func (t *Transaction) Value(key any) any {
 	if key == (transactionKey{}) && !t.over.Load() {
 		return t
 	}
-	return t.Context.Value(key)
+	return t.values.Value(key)
 }
 
 // TransactionOf returns the Transaction whose body ctx is of, or nil.

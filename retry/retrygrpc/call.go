@@ -22,12 +22,12 @@ const (
 
 // A call is one unary RPC, through all its attempts.
 type call struct {
-	policy   retry.Policy
+	policy   *retry.Policy // the interceptor's or the caller's, never changed
 	hedge    *retry.Hedge
 	opts     []grpc.CallOption // the caller's, as given
 	onFinish []func(error)     // gRPC calls each once for an RPC, so we call them after the last attempt
 
-	loop         step.AdapterCall // here, to spare an allocation
+	loop         step.AdapterCall[retry.Policy] // here, to spare an allocation
 	host         overload.Call
 	safety       safety
 	maybeApplied atomic.Bool // an attempt that failed may have run
@@ -35,12 +35,12 @@ type call struct {
 	retriedAbove bool        // an interceptor of ours further out has acted on WithPolicy
 }
 
-func newCall(ctx context.Context, method string, p retry.Policy, opts []grpc.CallOption) *call {
+func newCall(ctx context.Context, method string, p *retry.Policy, opts []grpc.CallOption) *call {
 	c := &call{safety: safetyOf(method), policy: p, opts: opts}
 	for _, opt := range opts {
 		switch opt := opt.(type) {
 		case *policyOption:
-			c.policy = opt.policy
+			c.policy = &opt.policy
 			c.ownPolicy = true
 		case retriedAboveOption:
 			c.retriedAbove = true

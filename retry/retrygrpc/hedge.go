@@ -29,11 +29,11 @@ func (c *call) mayHedge() bool {
 }
 
 // hedged returns the attempt that decided the call, or nil if there was none.
-func (c *call) hedged(ctx context.Context, reply proto.Message,
+func (c *call) hedged(ctx context.Context, p retry.Policy, reply proto.Message,
 	invoke func(context.Context, int, any) *attempt,
 ) (*attempt, error) {
 	kind := reply.ProtoReflect().Type()
-	last, err := retry.Hedged(ctx, c.policy, c.hedge, func(ctx context.Context, n int) (*attempt, error) {
+	last, err := retry.Hedged(ctx, p, c.hedge, func(ctx context.Context, n int) (*attempt, error) {
 		a := invoke(ctx, n, kind.New().Interface())
 		return a, c.judge(ctx, a)
 	})

@@ -32,11 +32,11 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-var defaults = adapter.Defaults{
+var withDefaults = adapter.Defaults{
 	Attempts:      4,
 	If:            retry.Any(Codes(codes.Unavailable), retry.Is(retry.ErrAttemptTimeout), retry.As[*cutError]()),
 	MaxRetryAfter: time.Minute,
-}
+}.Fill
 
 // UnaryClientInterceptor retries calls under p.
 //
@@ -66,20 +66,20 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 	return func(ctx context.Context, method string, req, reply any,
 		cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption,
 	) error {
-		c := newCall(ctx, method, p, opts)
+		c := newCall(ctx, method, &p, opts)
 		if c.retriedAbove {
 			return invoker(ctx, method, req, reply, cc, opts...)
 		}
-		c.policy.Idempotent = false
-		defaults.Fill(&c.policy)
-		c.policy.Name = cmp.Or(c.policy.Name, method)
+		policy := *c.policy
+		policy.Idempotent = false
+		policy.Name = cmp.Or(policy.Name, method)
 		var target string
 		if cc != nil {
 			target = cc.Target()
 		}
 		c.host = overload.NewCall(hosts, overload.Key{Host: target}, method)
-		if step.Logs(c.policy.Logger) {
-			c.policy.Logger = c.policy.Logger.With("method", method, "host", endpointOf(target))
+		if step.Logs(policy.Logger) {
+			policy.Logger = policy.Logger.With("method", method, "host", endpointOf(target))
 		}
 
 		invoke := func(ctx context.Context, n int, reply any) *attempt {
@@ -98,9 +98,10 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 		var last *attempt
 		var err error
 		if message, ok := reply.(proto.Message); ok && c.mayHedge() {
-			last, err = c.hedged(c.loop.Context, message, invoke)
+			last, err = c.hedged(c.loop.Context, withDefaults(policy), message, invoke)
 		} else {
-			last, err = retry.Do(&c.loop, c.policy, func(ctx context.Context, n int) (*attempt, bool, error) {
+			c.loop.WithDefaults = withDefaults
+			last, err = retry.Do(&c.loop, policy, func(ctx context.Context, n int) (*attempt, bool, error) {
 				a := invoke(ctx, n, reply)
 				c.report(a)
 				return a, true, c.judge(ctx, a)

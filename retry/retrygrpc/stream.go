@@ -32,7 +32,7 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 	advance func(at C, m *T) (next C, deliver bool),
 ) iter.Seq2[*T, error] {
 	p.Idempotent = false
-	defaults.Fill(&p)
+	p = withDefaults(p)
 	return func(yield func(*T, error) bool) {
 		var last error
 		attempt := func(ctx context.Context, at C, feed *retry.Feed[*T, C]) error {

@@ -48,7 +48,7 @@ func (t *Transport) certainBase() (base http.RoundTripper, certain bool) {
 
 // isBackFromDefault reports whether t has sent req itself.
 func (t *Transport) isBackFromDefault(req *http.Request) bool {
-	return t.Base == nil && req.Context().Value(viaDefault{t}) != nil
+	return req.Context().Value(viaDefault{t}) != nil
 }
 
 // Over HTTP/1, net/http lends a connection to the next request as soon as a

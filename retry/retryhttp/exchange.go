@@ -30,7 +30,7 @@ type exchange struct {
 	open [2]*http.Response
 
 	// These are here to spare an allocation each.
-	call      step.AdapterCall
+	call      step.AdapterCall[retry.Policy]
 	writeBody writeBody
 }
 
@@ -47,11 +47,10 @@ func (t *Transport) newExchange(req *http.Request) *exchange {
 	return x
 }
 
-// policy returns the Transport's, with the defaults.
+// policy returns the Transport's, as it is for this request.
 func (x *exchange) policy() (p retry.Policy) {
 	p = x.Policy
 	p.Idempotent = false
-	defaults.Fill(&p)
 	if step.Logs(p.Logger) {
 		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", redact.Host(x.req.URL))
 	}
@@ -63,9 +62,10 @@ func (x *exchange) run() (resp *http.Response, err error) {
 	ctx := x.req.Context()
 	defer func() { x.discardAllBut(resp) }() // resp is nil if a matcher or a hook panics
 	if x.hedged {
-		resp, err = retry.Hedged(ctx, x.policy(), x.Hedge, x.attempt)
+		resp, err = retry.Hedged(ctx, withDefaults(x.policy()), x.Hedge, x.attempt)
 	} else {
 		x.call.Context = ctx
+		x.call.WithDefaults = withDefaults
 		resp, err = retry.Do(&x.call, x.policy(), func(ctx context.Context, n int) (owned, bool, error) {
 			resp, err := x.attempt(ctx, n)
 			return resp, true, err
@@ -82,9 +82,13 @@ func (x *exchange) run() (resp *http.Response, err error) {
 
 // attempt is run n.
 func (x *exchange) attempt(ctx context.Context, n int) (owned, error) {
-	req, err := x.request(n)
-	if err != nil {
-		return nil, &step.Failure{Err: err, Forbidden: true}
+	req := x.req
+	if n > 1 && hasBody(req) {
+		var err error
+		req, err = x.withNewBody()
+		if err != nil {
+			return nil, &step.Failure{Err: err, Forbidden: true}
+		}
 	}
 	s := x.send(ctx, req)
 	if s.resp != nil {
@@ -103,11 +107,8 @@ func (x *exchange) attempt(ctx context.Context, n int) (owned, error) {
 	return resp, fromHost(&x.host, s.resp, failure)
 }
 
-// request returns the request for run n.
-func (x *exchange) request(n int) (req *http.Request, err error) {
-	if n == 1 || !hasBody(x.req) {
-		return x.req, nil
-	}
+// withNewBody returns the request for a later run.
+func (x *exchange) withNewBody() (req *http.Request, err error) {
 	req = x.req.WithContext(x.req.Context()) // a shallow copy
 	req.Body, err = req.GetBody()
 	if err != nil {

@@ -49,7 +49,7 @@ func makeResumable(resp *http.Response, x *exchange) {
 	d.first = &part{download: d, body: resp.Body, at: want.start, end: want.end, isFirst: true}
 	d.first.unconfirmed = mayEndEarly(resp)
 
-	p := x.policy()
+	p := withDefaults(x.policy())
 	if p.Limiter != nil {
 		p.Limiter = &afterFirst{limiter: p.Limiter}
 	}

@@ -24,7 +24,11 @@ func (x *exchange) send(attempt context.Context, req *http.Request) (s sent) {
 	if !x.silences.IsCalm() {
 		req = x.retireIfSilent(req)
 	}
-	s.resp, s.err = x.within(attempt, req, s.trace)
+	if x.hedged || x.Policy.AttemptTimeout != 0 {
+		s.resp, s.err = x.within(attempt, req, s.trace)
+	} else { // attempt is the request's own context
+		s.resp, s.err = x.fetch(req, s.trace)
+	}
 	if s.err != nil {
 		x.noteTimeout(s.err)
 	}
@@ -35,9 +39,6 @@ func (x *exchange) send(attempt context.Context, req *http.Request) (s sent) {
 // the attempt, and the body must outlive it. So the request gets a scope of its
 // own, which is tied to the attempt only until fetch returns.
 func (x *exchange) within(attempt context.Context, req *http.Request, trace *connTrace) (*http.Response, error) {
-	if !x.hedged && x.Policy.AttemptTimeout == 0 { // attempt is the request's own context
-		return x.fetch(req, trace)
-	}
 	scope, untie := step.TiedScope(req.Context(), attempt)
 	resp, err := x.fetch(req.WithContext(scope), trace)
 	untie()

@@ -11,7 +11,7 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-var defaults = adapter.Defaults{Attempts: 4, If: Transient, MaxRetryAfter: time.Minute}
+var withDefaults = adapter.Defaults{Attempts: 4, If: Transient, MaxRetryAfter: time.Minute}.Fill
 
 // Transport retries the requests that it sends through Base. The zero value
 // works. Any number of goroutines may share one, as long as none changes it.
@@ -91,7 +91,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req)
 		return nil, fmt.Errorf("retryhttp: %w: Buffer is %d, want 0 or more", retry.ErrInvalidPolicy, t.Buffer)
 	}
-	if t.isBackFromDefault(req) {
+	if t.Base == nil && t.isBackFromDefault(req) {
 		return stockTransport.RoundTrip(req)
 	}
 	x := t.newExchange(req)

@@ -88,7 +88,7 @@ func Worker[A river.JobArgs](p retry.Policy,
 	if fn == nil {
 		panic("retryriver: fn is nil")
 	}
-	defaults.Fill(&p)
+	p = defaults.Fill(p)
 	p.Budget = nil
 	p.Host = nil
 	p.Idempotent = false // fn is taken to be so, and its errors must keep their doubt

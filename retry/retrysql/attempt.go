@@ -23,37 +23,44 @@ type attempt[T any] struct {
 	settled       bool  // no earlier attempt has committed
 }
 
+// A work is the caller's function, with a result or without. It spares Run the allocation of a closure.
+type work[X, T any] interface {
+	do(context.Context, X) (T, error)
+}
+
+type (
+	withResult[X, T any] func(context.Context, X) (T, error)
+	noResult[X any]      func(context.Context, X) error
+)
+
+func (fn withResult[X, T]) do(ctx context.Context, x X) (T, error)   { return fn(ctx, x) }
+func (fn noResult[X]) do(ctx context.Context, x X) (struct{}, error) { return struct{}{}, fn(ctx, x) }
+
 // A body is what a Transactor runs in one attempt.
 type body[X, T any] struct {
 	ctx       step.Transaction
-	callCtx   context.Context // which ctx is derived from
-	fn        func(context.Context, X) (T, error)
 	value     T
 	err       error
 	succeeded bool
 }
 
-func (b *body[X, T]) run(x X) error {
-	b.value, b.err = b.fn(&b.ctx, x)
-	if b.err == nil {
-		b.err = ctxend.Err(b.ctx.Context) // a rollback has a known outcome; a late COMMIT has not
-	}
-	if b.err == nil {
-		b.err = b.callCtx.Err() // which may have cut fn's work short, and not yet have told ctx
-	}
-	b.succeeded = b.err == nil
-	return b.err
-}
-
 // transact makes one attempt under ctx, which is callCtx or derived from it.
-func (b *body[X, T]) transact(callCtx, ctx context.Context, tx Transactor[X],
-	fn func(context.Context, X) (T, error),
-) attempt[T] {
-	b.ctx = step.Transaction{Context: ctx, IsConflict: hasConflictCode, IsEcho: saysTransactionEnded}
-	b.callCtx = callCtx
-	b.fn = fn
+func (b *body[X, T]) transact(callCtx, ctx context.Context, tx Transactor[X], fn work[X, T]) attempt[T] {
+	b.ctx.Begin(ctx)
+	b.ctx.IsConflict = hasConflictCode
+	b.ctx.IsEcho = saysTransactionEnded
 	defer b.ctx.End()
-	err := tx(&b.ctx, b.run)
+	err := tx(&b.ctx, func(x X) error {
+		b.value, b.err = fn.do(&b.ctx, x)
+		if b.err == nil {
+			b.err = ctxend.Err(b.ctx.Context) // a rollback has a known outcome; a late COMMIT has not
+		}
+		if b.err == nil {
+			b.err = callCtx.Err() // which may have cut fn's work short, and not yet have told ctx
+		}
+		b.succeeded = b.err == nil
+		return b.err
+	})
 	switch {
 	case !b.succeeded:
 		return attempt[T]{err: beforeCommit(err, b.err), ownEOF: holdsOwnEOF(b.err, b.ctx.Rollback)}

@@ -11,11 +11,11 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-var defaults = adapter.Defaults{
+var withDefaults = adapter.Defaults{
 	Attempts: 30,
 	If:       Transient,
 	Backoff:  retry.Exponential{Base: 10 * time.Millisecond},
-}
+}.Fill
 
 // DoValue runs fn in a transaction and commits it, and tries again in a new one
 // for as long as p says to. It returns the value of the attempt that committed,
@@ -40,49 +40,32 @@ var defaults = adapter.Defaults{
 func DoValue[X, T any](ctx context.Context, p retry.Policy, tx Transactor[X],
 	fn func(context.Context, X) (T, error),
 ) (T, error) {
-	return doValue(ctx, &p, tx, fn)
-}
-
-func doValue[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X],
-	fn func(context.Context, X) (T, error),
-) (T, error) {
-	if p.Idempotent || step.TransactionOf(ctx) == nil {
-		return repeat(ctx, p, tx, fn, nil)
-	}
-	// The call is inside another transaction's body, whose retry would commit it again.
-	note := step.BeginNote(ctx, mark.Committed, nil)
-	maybeCommitted := false
-	defer func() { note.End(maybeCommitted) }()
-	return repeat(ctx, p, tx, fn, func(_ context.Context, a attempt[T]) attempt[T] {
-		if !a.readOnly && (a.err == nil || a.lostCommit != nil) {
-			maybeCommitted = true
-		}
-		return a
-	})
+	return repeat(ctx, &p, tx, withResult[X, T](fn), nil)
 }
 
 // Run is [DoValue] for a function that has no result.
 func Run[X any](ctx context.Context, p retry.Policy, tx Transactor[X], fn func(context.Context, X) error) error {
-	_, err := doValue(ctx, &p, tx, func(ctx context.Context, x X) (struct{}, error) {
-		return struct{}{}, fn(ctx, x)
-	})
+	_, err := repeat(ctx, &p, tx, noResult[X](fn), nil)
 	return err
 }
 
-// repeat is DoValue, in which settle may change what came of each attempt. settle may be nil.
+// repeat is DoValue. settle may change what came of each attempt. Where it is not nil,
+// the caller also sees to it that no transaction further out makes this one commit twice.
 func repeat[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X],
-	fn func(context.Context, X) (T, error), settle func(context.Context, attempt[T]) attempt[T],
+	fn work[X, T], settle func(context.Context, attempt[T]) attempt[T],
 ) (T, error) {
+	if settle == nil && !p.Idempotent && step.TransactionOf(ctx) != nil {
+		return repeatNested(ctx, p, tx, fn)
+	}
 	eof := filterEOF(p)
-	defaults.Fill(p)
 	var call struct { // one allocation for a call that succeeds at once
-		loop  step.AdapterCall
+		loop  step.AdapterCall[retry.Policy]
 		notes step.Notes
 		first body[X, T]
 	}
 	call.notes = step.Notes{Context: ctx, Private: p.Idempotent}
-	call.loop = step.AdapterCall{Context: ctx, Notes: &call.notes}
-	return retry.Do(&call.loop, *p, func(attemptCtx context.Context, n int) (T, bool, error) {
+	call.loop = step.AdapterCall[retry.Policy]{Context: ctx, Notes: &call.notes, WithDefaults: withDefaults}
+	try := func(attemptCtx context.Context, n int) (T, bool, error) {
 		b := &call.first
 		if n > 1 {
 			b = new(body[X, T])
@@ -98,5 +81,19 @@ func repeat[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X],
 			Err:            eof.apply(a.err, a.ownEOF && ctxend.Err(attemptCtx) == nil),
 			OwnTransaction: true, Throttled: p.Host != nil && Conflict(a.err), Settled: a.settled, HarmlessTwice: a.harmlessTwice,
 		}
+	}
+	return retry.Do(&call.loop, *p, try)
+}
+
+// repeatNested is for a call inside another transaction's body, whose retry would commit it again.
+func repeatNested[X, T any](ctx context.Context, p *retry.Policy, tx Transactor[X], fn work[X, T]) (T, error) {
+	note := step.BeginNote(ctx, mark.Committed, nil)
+	maybeCommitted := false
+	defer func() { note.End(maybeCommitted) }()
+	return repeat(ctx, p, tx, fn, func(_ context.Context, a attempt[T]) attempt[T] {
+		if !a.readOnly && (a.err == nil || a.lostCommit != nil) {
+			maybeCommitted = true
+		}
+		return a
 	})
 }

@@ -1,6 +1,7 @@
 package retrysql_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"database/sql"
@@ -328,5 +329,33 @@ func TestConflictsDoNotMakeAHostDown(t *testing.T) {
 			}
 			testutil.Equal(t, "down after "+failure.Error(), p.Host.Down(), down)
 		})
+	}
+}
+
+func TestBeginGetsTheAttemptsValuesAndItsEnd(t *testing.T) {
+	type tenant struct{}
+	type shard struct{}
+	for _, timeout := range []time.Duration{0, time.Second} {
+		for _, wrapped := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				tx := retrysql.Tx(func(ctx context.Context, _ *sql.TxOptions) (quietTx, error) {
+					testutil.Equal(t, "it has the caller's value", ctx.Value(tenant{}) != nil, true)
+					testutil.Equal(t, "it has the wrapper's value", ctx.Value(shard{}) != nil, wrapped)
+					<-ctx.Done()
+					return quietTx{}, ctx.Err()
+				}, nil)
+				if inner := tx; wrapped {
+					tx = func(ctx context.Context, body func(quietTx) error) error {
+						return inner(context.WithValue(ctx, shard{}, 1), body)
+					}
+				}
+				ctx, cancel := context.WithTimeout(context.WithValue(t.Context(), tenant{}, 1), time.Minute)
+				defer cancel()
+				start := time.Now()
+				err := retrysql.Run(ctx, retry.Policy{Attempts: 1, AttemptTimeout: timeout}, tx, func(context.Context, quietTx) error { return nil })
+				testutil.Matches(t, err, context.DeadlineExceeded)
+				testutil.Equal(t, "BEGIN's wait", time.Since(start), cmp.Or(timeout, time.Minute))
+			})
+		}
 	}
 }

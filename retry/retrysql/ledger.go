@@ -65,14 +65,14 @@ func (l *Ledger[X]) Create(ctx context.Context) error {
 
 // execute runs statements that give no rows, and do no harm twice, in one transaction.
 func (l *Ledger[X]) execute(ctx context.Context, retries retry.Matcher, statements ...string) error {
-	_, err := repeat(ctx, &retry.Policy{If: retries}, l.tx, func(ctx context.Context, x X) (none struct{}, _ error) {
+	_, err := repeat(ctx, &retry.Policy{If: retries}, l.tx, noResult[X](func(ctx context.Context, x X) error {
 		for _, statement := range statements {
 			if err := l.queryRow(x, ctx, statement).Scan(); err != nil && !errors.Is(err, sql.ErrNoRows) {
-				return none, err
+				return err
 			}
 		}
-		return none, nil
-	}, harmlessTwice)
+		return nil
+	}), harmlessTwice)
 	return err
 }
 
@@ -84,7 +84,7 @@ func (l *Ledger[X]) execute(ctx context.Context, retries retry.Matcher, statemen
 // deleted counts the rows that it knows to be gone, even beside an error.
 func (l *Ledger[X]) Purge(ctx context.Context) (deleted int, err error) {
 	for n := purgeRows; n == purgeRows && err == nil; deleted += n {
-		n, err = repeat(ctx, &retry.Policy{}, l.tx, l.purgeSome, harmlessTwice)
+		n, err = repeat(ctx, &retry.Policy{}, l.tx, withResult[X, int](l.purgeSome), harmlessTwice)
 	}
 	return deleted, err
 }

@@ -54,7 +54,7 @@ func Once[X, T any](ctx context.Context, p retry.Policy, l *Ledger[X], key Key,
 	if outer := holderOf(ctx, o.digests); outer != nil && outer.ledger == &l.table {
 		return zero, errHeldAbove
 	}
-	return repeat(ctx, &p, l.tx, o.body, o.settle)
+	return repeat(ctx, &p, l.tx, withResult[X, T](o.body), o.settle)
 }
 
 // A once is a call of Once, through all its attempts.

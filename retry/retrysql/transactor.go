@@ -27,13 +27,17 @@ func Tx[X interface {
 		panic("retrysql: Tx: nil function")
 	}
 	return func(ctx context.Context, body func(X) error) (err error) {
-		tx, err := begin(ctx, opts)
-		if err != nil {
-			return err
-		}
 		own := step.TransactionOf(ctx) // nil unless a loop of this package has made the call
+		beginCtx := ctx
 		if own != nil {
 			own.ReadOnly = opts != nil && opts.ReadOnly
+			if ctx == own { // BEGIN is no part of the body, and is faster without its layers
+				beginCtx = own.Context
+			}
+		}
+		tx, err := begin(beginCtx, opts)
+		if err != nil {
+			return err
 		}
 		committed := false
 		defer func() {
