@@ -101,3 +101,14 @@ func TestWhatTheLogKeepsOfAnError(t *testing.T) {
 		testutil.Equal(t, "logged", first.Error, want)
 	}
 }
+
+// Each URL may cost a look at all the text after it, so their number must be bounded.
+func TestTheLogEndsAMessageAfter20URLs(t *testing.T) {
+	const line = "GET https://host/" + secret + ": 503\n"
+	whole := strings.Repeat("GET https://host: 503\n", 20)
+	for urls, want := range map[int]string{20: whole, 21: whole + "GET ...", 10_000: whole + "GET ..."} {
+		var first struct{ Error string }
+		testutil.OK(t, json.NewDecoder(strings.NewReader(logOf(t, errors.New(strings.Repeat(line, urls))))).Decode(&first))
+		testutil.Equal(t, fmt.Sprint("of ", urls, " URLs"), first.Error, want)
+	}
+}

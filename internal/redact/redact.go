@@ -35,11 +35,15 @@ var urlStart = regexp.MustCompile(`(?s)` +
 	`(\b[a-zA-Z][a-zA-Z0-9+.-]*://[^\s"]*)|` + // any other that is absolute
 	`(\b[A-Z][a-z-]+ \\+"[^"]*[/?@]|/\S*\?|\?\S*=|[^\s"]*:[^\s"]*@)`) // what may be a part of one
 
-// Text returns text with each URL cut to its scheme and host. Where it cannot tell a URL's
-// end or its host, it drops the rest of the text.
+// mostURLs keeps the time for a text in step with its length, since each URL may cost a
+// look at all that follows it.
+const mostURLs = 20
+
+// Text returns text with each URL cut to its scheme and host. It drops the rest of the text
+// where it cannot tell a URL's end or its host, and at a URL beyond mostURLs.
 func Text(text string) string {
 	var kept strings.Builder
-	for {
+	for urls := 0; ; urls++ {
 		at := urlStart.FindStringSubmatchIndex(text)
 		if at == nil {
 			return kept.String() + text
@@ -49,6 +53,9 @@ func Text(text string) string {
 			group++
 		}
 		start, end := at[2*group], at[2*group+1]
+		if urls == mostURLs {
+			return kept.String() + text[:start] + dropped
+		}
 		shown, isClear := shorten(group, text[start:end], text[start:])
 		kept.WriteString(text[:start] + shown)
 		if !isClear {
