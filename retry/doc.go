@@ -63,10 +63,9 @@
 // A [Backoff] gives each wait. The default is [Exponential], whose waits are random and
 // grow. The others are [Constant], [Schedule] and [BackoffFunc].
 //
-// The context bounds the whole call
-// and [Policy.AttemptTimeout] each attempt; [Policy.MaxElapsed] stops new
-// attempts without interrupting one. A [Host] or a [Budget] that calls share keeps
-// retries from multiplying the load on a service that is down, and
+// The context bounds the whole call, and [Policy.AttemptTimeout] each attempt.
+// [Policy.MaxElapsed] stops new attempts without interrupting one. A [Host] or a [Budget]
+// that calls share keeps retries from multiplying the load on a service that is down, and
 // [Policy.Limiter] keeps to a quota. [Settings] reads these numbers from text.
 //
 // # The loop
