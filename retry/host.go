@@ -37,7 +37,10 @@ func (h *Host) Down() bool {
 	return call.HostIsDown()
 }
 
-func (h *Host) newCall() overload.Call { return overload.NewCall(&h.memory, overload.Key{}, "") }
+func (h *Host) newCall() (call overload.Call) {
+	call.Begin(&h.memory, overload.Key{}, "")
+	return call
+}
 
 // answered notes a first attempt's success. h may be nil.
 func (h *Host) answered() {

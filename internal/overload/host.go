@@ -95,10 +95,14 @@ type Call struct {
 	afterSignal bool // its latest retry followed the signal
 }
 
-// NewCall returns a call whose first attempt is about to begin.
+// Begin makes c a call whose first attempt is about to begin.
 // path is the URL's, a gRPC method, or empty.
-func NewCall(hosts *Hosts, key Key, path string) Call {
-	return Call{hosts: hosts, key: key, path: path, sent: hosts.Now()}
+func (c *Call) Begin(hosts *Hosts, key Key, path string) {
+	*c = Call{}
+	c.hosts = hosts
+	c.key = key
+	c.path = path
+	c.sent = hosts.Now()
 }
 
 // TakePathOf gives c the path of another call.

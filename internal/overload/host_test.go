@@ -14,7 +14,7 @@ type host struct {
 }
 
 func (h *host) call() *overload.Call {
-	return new(overload.NewCall(&h.hosts, overload.Key{Host: "a"}, ""))
+	return new(newCall(&h.hosts, overload.Key{Host: "a"}, ""))
 }
 
 func (h *host) fail(calls int) {
@@ -150,7 +150,7 @@ func testSignal(h *host) {
 
 func testOneBrokenPath(h *host) {
 	sendsOnAnotherPath := func() (sends int) {
-		c := overload.NewCall(&h.hosts, overload.Key{Host: "a"}, "/other")
+		c := newCall(&h.hosts, overload.Key{Host: "a"}, "/other")
 		for sends = 1; sends < 10; sends++ {
 			if c.Failed(false); c.HostIsDown() {
 				break
@@ -170,4 +170,9 @@ func testOneBrokenPath(h *host) {
 	if got := sendsOnAnotherPath(); got != 4 {
 		h.Errorf("%d sends after an answer", got)
 	}
+}
+
+func newCall(hosts *overload.Hosts, key overload.Key, path string) (c overload.Call) {
+	c.Begin(hosts, key, path)
+	return c
 }

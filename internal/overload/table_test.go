@@ -15,7 +15,7 @@ func TestAMillionFailingHostsOrPathsTakeBoundedMemory(t *testing.T) {
 	for i := range testutil.Many(1_000_000) {
 		name := strconv.Itoa(i)
 		for _, call := range []overload.Call{
-			overload.NewCall(&hosts, overload.Key{Host: name}, ""), overload.NewCall(&hosts, overload.Key{}, name),
+			newCall(&hosts, overload.Key{Host: name}, ""), newCall(&hosts, overload.Key{}, name),
 		} {
 			call.Failed(false)
 		}
@@ -27,7 +27,7 @@ func TestAMillionFailingHostsOrPathsTakeBoundedMemory(t *testing.T) {
 func TestAHostThatHasRecoveredNeedsNoLock(t *testing.T) {
 	var hosts overload.Hosts
 	for _, calm := range []bool{false, true} {
-		call := overload.NewCall(&hosts, overload.Key{}, "")
+		call := newCall(&hosts, overload.Key{}, "")
 		if calm {
 			call.Answered()
 		} else {

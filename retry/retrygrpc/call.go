@@ -27,12 +27,15 @@ type call struct {
 	opts     []grpc.CallOption // the caller's, as given
 	onFinish []func(error)     // gRPC calls each once for an RPC, so we call them after the last attempt
 
-	loop         step.AdapterCall[retry.Policy] // here, to spare an allocation
 	host         overload.Call
 	safety       safety
 	maybeApplied atomic.Bool // an attempt that failed may have run
 	ownPolicy    bool        // the caller gave WithPolicy
 	retriedAbove bool        // an interceptor of ours further out has acted on WithPolicy
+
+	// These are here to spare an allocation each.
+	loop  step.AdapterCall[retry.Policy]
+	first attempt
 }
 
 func newCall(ctx context.Context, method string, p *retry.Policy, opts []grpc.CallOption) *call {
@@ -73,7 +76,15 @@ type attempt struct {
 	finishes        atomic.Int32 // calls of OnFinish, which is asked for only if the call is not idempotent
 }
 
-func newAttempt(reply any) *attempt { return &attempt{reply: reply, peer: peer.Peer{Addr: noStream}} }
+func (c *call) newAttempt(isFirst bool, reply any) *attempt {
+	a := &c.first
+	if !isFirst {
+		a = new(attempt)
+	}
+	a.reply = reply
+	a.peer.Addr = noStream
+	return a
+}
 
 // options returns the caller's options for a, with a's own places in them.
 func (c *call) options(a *attempt) []grpc.CallOption {

@@ -32,11 +32,16 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-var withDefaults = adapter.Defaults{
+var defaults = adapter.Defaults{
 	Attempts:      4,
 	If:            retry.Any(Codes(codes.Unavailable), retry.Is(retry.ErrAttemptTimeout), retry.As[*cutError]()),
 	MaxRetryAfter: time.Minute,
-}.Fill
+}
+
+func withDefaults(p retry.Policy) retry.Policy {
+	p.Idempotent = false // each call is judged by itself
+	return defaults.Fill(p)
+}
 
 // UnaryClientInterceptor retries calls under p.
 //
@@ -71,23 +76,22 @@ func UnaryClientInterceptor(p retry.Policy) grpc.UnaryClientInterceptor {
 			return invoker(ctx, method, req, reply, cc, opts...)
 		}
 		policy := *c.policy
-		policy.Idempotent = false
 		policy.Name = cmp.Or(policy.Name, method)
 		var target string
 		if cc != nil {
 			target = cc.Target()
 		}
-		c.host = overload.NewCall(hosts, overload.Key{Host: target}, method)
+		c.host.Begin(hosts, overload.Key{Host: target}, method)
 		if step.Logs(policy.Logger) {
 			policy.Logger = policy.Logger.With("method", method, "host", endpointOf(target))
 		}
 
 		invoke := func(ctx context.Context, n int, reply any) *attempt {
-			a := newAttempt(reply)
+			a := c.newAttempt(n == 1, reply)
 			a.err = invoker(numbered(ctx, n), method, req, reply, cc, c.options(a)...)
 			// gRPC would resend that by itself, but for proofOptions.
 			if a.err != nil && n == 1 && a.wasTurnedAway() {
-				a = newAttempt(reply)
+				a = c.newAttempt(false, reply)
 				a.err = invoker(ctx, method, req, reply, cc, c.options(a)...)
 			}
 			return a

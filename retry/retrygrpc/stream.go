@@ -31,7 +31,6 @@ func Stream[T any, C comparable](ctx context.Context, p retry.Policy, from C,
 	open func(ctx context.Context, from C) (grpc.ServerStreamingClient[T], error),
 	advance func(at C, m *T) (next C, deliver bool),
 ) iter.Seq2[*T, error] {
-	p.Idempotent = false
 	p = withDefaults(p)
 	return func(yield func(*T, error) bool) {
 		var last error

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"sync/atomic"
 
@@ -42,31 +43,33 @@ func (t *Transport) newExchange(req *http.Request) *exchange {
 		Transport: t, req: req,
 		idempotent: t.isIdempotent(req), keyed: sendsKey(req.Header),
 	}
-	x.host = overload.NewCall(&t.hosts, hostOf(req), pathOf(req))
+	x.host.Begin(&t.hosts, hostOf(req), pathOf(req))
 	x.hedged = t.Hedge != nil && x.onlyReads() && !x.host.HostIsDown()
 	return x
 }
 
-// policy returns the Transport's, as it is for this request.
-func (x *exchange) policy() (p retry.Policy) {
-	p = x.Policy
-	p.Idempotent = false
-	if step.Logs(p.Logger) {
-		p.Logger = p.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", redact.Host(x.req.URL))
+// logger returns the policy's, with what it is to say of this request.
+func (x *exchange) logger() *slog.Logger {
+	if !step.Logs(x.Policy.Logger) {
+		return nil
 	}
-	return p
+	return x.Policy.Logger.With("method", cmp.Or(x.req.Method, http.MethodGet), "host", redact.Host(x.req.URL))
 }
 
 // run makes the attempts, and returns the last response unless that was discarded.
 func (x *exchange) run() (resp *http.Response, err error) {
 	ctx := x.req.Context()
 	defer func() { x.discardAllBut(resp) }() // resp is nil if a matcher or a hook panics
+	p := x.Policy
+	if p.Logger != nil {
+		p.Logger = x.logger()
+	}
 	if x.hedged {
-		resp, err = retry.Hedged(ctx, withDefaults(x.policy()), x.Hedge, x.attempt)
+		resp, err = retry.Hedged(ctx, withDefaults(p), x.Hedge, x.attempt)
 	} else {
 		x.call.Context = ctx
 		x.call.WithDefaults = withDefaults
-		resp, err = retry.Do(&x.call, x.policy(), func(ctx context.Context, n int) (owned, bool, error) {
+		resp, err = retry.Do(&x.call, p, func(ctx context.Context, n int) (owned, bool, error) {
 			resp, err := x.attempt(ctx, n)
 			return resp, true, err
 		})
@@ -151,7 +154,7 @@ func (x *exchange) keep(n int, resp *http.Response) {
 }
 
 func (x *exchange) discardAllBut(kept *http.Response) {
-	for i, resp := range x.open {
+	for i, resp := range &x.open {
 		x.open[i] = nil
 		if resp != nil && resp != kept {
 			discard(x.req.Context(), resp.Body)

@@ -45,11 +45,12 @@ func makeResumable(resp *http.Response, x *exchange) {
 		return
 	}
 	d := &download{exchange: x, version: version, want: want, ranged: want.end != want.total}
-	d.host = overload.NewCall(&x.hosts, hostOf(x.req), pathOf(x.req))
+	d.host.Begin(&x.hosts, hostOf(x.req), pathOf(x.req))
 	d.first = &part{download: d, body: resp.Body, at: want.start, end: want.end, isFirst: true}
 	d.first.unconfirmed = mayEndEarly(resp)
 
-	p := withDefaults(x.policy())
+	p := withDefaults(x.Policy)
+	p.Logger = x.logger()
 	if p.Limiter != nil {
 		p.Limiter = &afterFirst{limiter: p.Limiter}
 	}

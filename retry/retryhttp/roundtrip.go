@@ -20,14 +20,21 @@ type sent struct {
 func (x *exchange) send(attempt context.Context, req *http.Request) (s sent) {
 	if !x.idempotent || x.keyed || isWrite(req) {
 		s.trace = new(connTrace)
+		req = s.trace.watch(req)
+	}
+	if !x.idempotent {
+		req = hideBlankKeys(req)
 	}
 	if !x.silences.IsCalm() {
 		req = x.retireIfSilent(req)
 	}
-	if x.hedged || x.Policy.AttemptTimeout != 0 {
-		s.resp, s.err = x.within(attempt, req, s.trace)
-	} else { // attempt is the request's own context
-		s.resp, s.err = x.fetch(req, s.trace)
+	switch {
+	case x.hedged, x.Policy.AttemptTimeout != 0: // otherwise attempt is the request's own context
+		s.resp, s.err = x.within(attempt, req)
+	case x.Buffer != 0:
+		s.resp, s.err = x.fetch(req)
+	default:
+		s.resp, s.err = x.roundTrip(req)
 	}
 	if s.err != nil {
 		x.noteTimeout(s.err)
@@ -38,9 +45,9 @@ func (x *exchange) send(attempt context.Context, req *http.Request) (s sent) {
 // within is fetch for as long as the attempt lasts. An attempt's context ends with
 // the attempt, and the body must outlive it. So the request gets a scope of its
 // own, which is tied to the attempt only until fetch returns.
-func (x *exchange) within(attempt context.Context, req *http.Request, trace *connTrace) (*http.Response, error) {
+func (x *exchange) within(attempt context.Context, req *http.Request) (*http.Response, error) {
 	scope, untie := step.TiedScope(req.Context(), attempt)
-	resp, err := x.fetch(req.WithContext(scope), trace)
+	resp, err := x.fetch(req.WithContext(scope))
 	untie()
 	ended := cmp.Or(ctxend.Err(attempt), req.Context().Err())
 	if err == nil && ended == nil {
@@ -62,14 +69,8 @@ func (x *exchange) within(attempt context.Context, req *http.Request, trace *con
 }
 
 // fetch returns the response once its headers are in, and as much of its body as
-// Buffer asks for. trace may be nil.
-func (x *exchange) fetch(req *http.Request, trace *connTrace) (*http.Response, error) {
-	if trace != nil {
-		req = trace.watch(req)
-	}
-	if !x.idempotent {
-		req = hideBlankKeys(req)
-	}
+// Buffer asks for.
+func (x *exchange) fetch(req *http.Request) (*http.Response, error) {
 	resp, err := x.roundTrip(req)
 	if err != nil || x.Buffer == 0 || !x.shouldBuffer(resp) {
 		return resp, err

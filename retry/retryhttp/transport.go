@@ -11,7 +11,12 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-var withDefaults = adapter.Defaults{Attempts: 4, If: Transient, MaxRetryAfter: time.Minute}.Fill
+var defaults = adapter.Defaults{Attempts: 4, If: Transient, MaxRetryAfter: time.Minute}
+
+func withDefaults(p retry.Policy) retry.Policy {
+	p.Idempotent = false // each request is judged by itself
+	return defaults.Fill(p)
+}
 
 // Transport retries the requests that it sends through Base. The zero value
 // works. Any number of goroutines may share one, as long as none changes it.
