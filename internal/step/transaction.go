@@ -11,10 +11,6 @@ type Transaction struct {
 	IsConflict func(error) bool // matches the errors that end the transaction
 	IsEcho     func(error) bool // matches those that only say that an earlier one has ended it
 
-	// What retrysql.Tx reports. Another Transactor leaves these zero.
-	ReadOnly bool
-	Rollback Rollback
-
 	values context.Context // t's parent
 	over   atomic.Bool
 }
@@ -29,22 +25,15 @@ func (t *Transaction) Begin(ctx context.Context) {
 	}
 }
 
-// A Rollback says what has come of one.
-type Rollback uint8
-
-// The values of a Rollback.
-const (
-	RollbackUnknown Rollback = iota
-	RollbackSucceeded
-	RollbackFailed // which shows that the connection was cut
-)
-
 type transactionKey struct{}
 
-// Value lets [TransactionOf] find t, until it is over.
+// Value lets [TransactionOf] find t, until it is over. It hides every [Report] further out.
 func (t *Transaction) Value(key any) any {
-	if key == (transactionKey{}) && !t.over.Load() {
+	switch {
+	case key == (transactionKey{}) && !t.over.Load():
 		return t
+	case key == (reportKey{}):
+		return nil
 	}
 	return t.values.Value(key)
 }

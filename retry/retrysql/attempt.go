@@ -38,7 +38,7 @@ func (fn noResult[X]) do(ctx context.Context, x X) (struct{}, error) { return st
 
 // A body is what a Transactor runs in one attempt.
 type body[X, T any] struct {
-	ctx       step.Transaction
+	ctx       step.Report
 	value     T
 	err       error
 	succeeded bool
@@ -51,7 +51,7 @@ func (b *body[X, T]) transact(callCtx, ctx context.Context, tx Transactor[X], fn
 	b.ctx.IsEcho = saysTransactionEnded
 	defer b.ctx.End()
 	err := tx(&b.ctx, func(x X) error {
-		b.value, b.err = fn.do(&b.ctx, x)
+		b.value, b.err = fn.do(&b.ctx.Transaction, x)
 		if b.err == nil {
 			b.err = ctxend.Err(b.ctx.Context) // a rollback has a known outcome; a late COMMIT has not
 		}

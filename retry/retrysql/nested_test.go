@@ -117,6 +117,11 @@ func TestWhichCommitsInABodyKeepItFromRunningAgain(t *testing.T) {
 		"a commit whose reply is lost": {func(ctx context.Context) error {
 			return retrysql.Run(ctx, retry.Policy{}, retrytest.LoseCommit(writing), nothing)
 		}, 1},
+		"a commit whose body has called a read-only Transactor itself": {func(ctx context.Context) error {
+			return retrysql.Run(ctx, retry.Policy{}, writing, func(ctx context.Context, _ quietTx) error {
+				return reading(ctx, func(quietTx) error { return nil })
+			})
+		}, 1},
 		"a rollback": {func(ctx context.Context) error {
 			return retrysql.Run(ctx, retry.Policy{}, writing, func(context.Context, quietTx) error { return errOther })
 		}, 2},

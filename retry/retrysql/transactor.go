@@ -27,13 +27,9 @@ func Tx[X interface {
 		panic("retrysql: Tx: nil function")
 	}
 	return func(ctx context.Context, body func(X) error) (err error) {
-		own := step.TransactionOf(ctx) // nil unless a loop of this package has made the call
-		beginCtx := ctx
-		if own != nil {
-			own.ReadOnly = opts != nil && opts.ReadOnly
-			if ctx == own { // BEGIN is no part of the body, and is faster without its layers
-				beginCtx = own.Context
-			}
+		report, beginCtx := step.ReportOf(ctx)
+		if report != nil {
+			report.ReadOnly = opts != nil && opts.ReadOnly
 		}
 		tx, err := begin(beginCtx, opts)
 		if err != nil {
@@ -45,8 +41,8 @@ func Tx[X interface {
 				return
 			}
 			// A failed rollback commits nothing, and must not hide body's error.
-			if outcome := rollBack(ctx, tx.Rollback); own != nil {
-				own.Rollback = outcome
+			if outcome := rollBack(ctx, tx.Rollback); report != nil {
+				report.Rollback = outcome
 			}
 		}()
 		if err := body(tx); err != nil {
