@@ -3,7 +3,7 @@ module github.com/retrykit/retrykit/retry/retrygrpc
 go 1.26.0
 
 require (
-	github.com/retrykit/retrykit v0.0.0-20270101040618-1bbe7dee892b
+	github.com/retrykit/retrykit v0.0.0-20270101051540-fb32a3430ade
 	golang.org/x/net v0.60.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459
 	google.golang.org/grpc v1.86.0

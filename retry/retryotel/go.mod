@@ -3,7 +3,7 @@ module github.com/retrykit/retrykit/retry/retryotel
 go 1.26.0
 
 require (
-	github.com/retrykit/retrykit v0.0.0-20270101040618-1bbe7dee892b
+	github.com/retrykit/retrykit v0.0.0-20270101051540-fb32a3430ade
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0

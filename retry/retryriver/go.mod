@@ -7,7 +7,7 @@ require (
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/retrykit/retrykit v0.0.0-20270101040618-1bbe7dee892b
+	github.com/retrykit/retrykit v0.0.0-20270101051540-fb32a3430ade
 )
 
 require (
