@@ -74,6 +74,8 @@ type attempt struct {
 	peer            peer.Peer
 	err             error
 	finishes        atomic.Int32 // calls of OnFinish, which is asked for only if the call is not idempotent
+
+	fewOptions [4]grpc.CallOption // room for those of most calls, to spare an allocation
 }
 
 func (c *call) newAttempt(isFirst bool, reply any) *attempt {
@@ -88,7 +90,7 @@ func (c *call) newAttempt(isFirst bool, reply any) *attempt {
 
 // options returns the caller's options for a, with a's own places in them.
 func (c *call) options(a *attempt) []grpc.CallOption {
-	opts := make([]grpc.CallOption, 0, len(c.opts)+2)
+	opts := a.fewOptions[:0]
 	for _, opt := range c.opts {
 		switch opt.(type) {
 		case *hedgeOption:
