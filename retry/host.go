@@ -44,7 +44,7 @@ func (h *Host) newCall() (call overload.Call) {
 
 // answered notes a first attempt's success. h may be nil.
 func (h *Host) answered() {
-	if h != nil && !h.memory.IsCalm() {
+	if h != nil {
 		call := h.newCall()
 		call.Answered()
 	}

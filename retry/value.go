@@ -90,7 +90,7 @@ func (p *Policy) succeededAtOnce() {
 func (p *Policy) shareSuccess() {
 	if p.Budget != nil {
 		p.Budget.credit()
-	} else {
+	} else if !p.Host.memory.IsCalm() {
 		p.Host.answered()
 	}
 }
