@@ -38,18 +38,13 @@ func Do[T any](ctx context.Context, p Policy,
 		}
 	}
 	if adapter != nil {
-		p.fill(adapter.WithDefaults)
+		p = adapter.WithDefaults(p)
 	}
 	return repeat(ctx, &p, notes, stopsAt, v, voted(retryable, err), func(ctx context.Context, attempt int) (T, error) {
 		v, retryable, err := fn(ctx, attempt)
 		return v, voted(retryable, err)
 	})
 }
-
-// fill is not inlined, since its copies of a policy would slow down every call of Do.
-//
-//go:noinline
-func (p *Policy) fill(withDefaults func(Policy) Policy) { *p = withDefaults(*p) }
 
 func voted(retryable bool, err error) error {
 	if retryable {
