@@ -234,8 +234,11 @@ func (db database) directDSN() string {
 func (e *env) exec(t *testing.T, queries ...string) {
 	t.Helper()
 	for _, query := range queries {
-		_, err := e.other.Exec(query)
-		testutil.OK(t, err)
+		// SQLite may still be locked by an earlier scenario, whose rollback database/sql makes in the background.
+		testutil.OK(t, retry.Run(t.Context(), retry.Policy{If: retrysql.Conflict}, func(ctx context.Context) error {
+			_, err := e.other.ExecContext(ctx, query)
+			return err
+		}))
 	}
 }
 

@@ -94,9 +94,16 @@ func startShop(t *testing.T, listener net.Listener, dsn, provider string) (kill 
 	return kill
 }
 
-// cutting returns an address for addr, whose connections are cut after so many bytes.
-func cutting(t *testing.T, addr string, least, most int64) *testutil.Proxy {
-	return testutil.NewProxy(t, addr, testutil.RandomPlan(1, retry.Unlimited, least, most, testutil.Cut, testutil.Abort, testutil.CutRequest))
+// cutting returns an address for addr, whose connections are cut after so many bytes. Those that
+// are made once calm is true are not.
+func cutting(t *testing.T, addr string, least, most int64, calm *atomic.Bool) *testutil.Proxy {
+	plan := testutil.RandomPlan(1, retry.Unlimited, least, most, testutil.Cut, testutil.Abort, testutil.CutRequest)
+	return testutil.NewProxy(t, addr, func(n int) (testutil.Fault, int64) {
+		if calm.Load() {
+			return testutil.None, 0
+		}
+		return plan(n)
+	})
 }
 
 // troubledProvider is sometimes slow, loses some replies, and is down after a quarter of the
@@ -147,9 +154,10 @@ func TestEveryOrderEndsAsPaidFailedOrUnknown(t *testing.T) {
 	testutil.OK(t, err)
 	testutil.OK(t, s.migrate(t.Context()))
 
+	var calm atomic.Bool
 	toDatabase := &testutil.Proxy{Addr: postgres.Addr}
 	if testutil.IsLong() { // a job whose lease is lost on its way waits for a rescue, as after a kill
-		toDatabase = cutting(t, postgres.Addr, 20<<10, 200<<10)
+		toDatabase = cutting(t, postgres.Addr, 20<<10, 200<<10, &calm)
 	}
 	var listeners [2]net.Listener
 	var fronts [2]*testutil.Proxy
@@ -157,7 +165,7 @@ func TestEveryOrderEndsAsPaidFailedOrUnknown(t *testing.T) {
 	start := func(i int) { kills[i] = startShop(t, listeners[i], dbserver.PostgresDSN(toDatabase.Addr), providerURL) }
 	for i := range listeners {
 		listeners[i] = testutil.Listen(t)
-		fronts[i] = cutting(t, listeners[i].Addr().String(), 0, 2<<10)
+		fronts[i] = cutting(t, listeners[i].Addr().String(), 0, 2<<10, &calm)
 		start(i)
 	}
 
@@ -181,6 +189,8 @@ func TestEveryOrderEndsAsPaidFailedOrUnknown(t *testing.T) {
 		}
 	}
 	sends.Wait()
+	// Any cut may cost a job another wait for River's rescuer, so the queue is sure to drain only once they stop.
+	calm.Store(true)
 
 	count := func(rows string) int {
 		n, err := retry.DoValue(t.Context(), retry.Policy{}, func(ctx context.Context) (n int, err error) { // the pool has had a restart
@@ -189,10 +199,12 @@ func TestEveryOrderEndsAsPaidFailedOrUnknown(t *testing.T) {
 		testutil.OK(t, err)
 		return n
 	}
-	_, err = retry.Until(t.Context(), retry.Policy{MaxElapsed: 5 * time.Minute, Backoff: retry.Constant(100 * time.Millisecond)},
+	unfinished, err := retry.Until(t.Context(), retry.Policy{MaxElapsed: 5 * time.Minute, Backoff: retry.Constant(100 * time.Millisecond)},
 		func(unfinished int) bool { return unfinished == 0 },
 		func(context.Context) (int, error) { return count("river_job WHERE finalized_at IS NULL"), nil })
-	testutil.OK(t, err)
+	if err != nil {
+		t.Fatalf("%d jobs have not ended, and %d of them are running: %v", unfinished, count("river_job WHERE state = 'running'"), err)
+	}
 
 	committed := orders * 9 / 10
 	byStatus, err := s.countByStatus(t.Context())
